@@ -1,0 +1,1 @@
+//! Static Linux programs as guests.

@@ -1,0 +1,1 @@
+//! Host storage for guest pages.

@@ -1,0 +1,3 @@
+//! Safe interfaces over raw host memory.
+
+pub(crate) mod frames;

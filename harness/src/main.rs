@@ -1,0 +1,3 @@
+//! The `dissent` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Oracles for guest decoders.

@@ -1,0 +1,4 @@
+//! Outside implementations that judge ours, and where they depart from the manuals.
+
+pub mod backend;
+pub mod disassemblers;

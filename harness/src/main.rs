@@ -1,3 +1,5 @@
 //! The `dissent` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    dissent::cli::main()
+}

@@ -1,1 +1,4 @@
 //! The `encoder` check.
+
+/// This check, for the registry.
+pub const KIND: Option<crate::campaign::Kind> = None;

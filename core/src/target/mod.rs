@@ -1,0 +1,1 @@
+//! Machine targets of the code generator.

@@ -1,0 +1,108 @@
+//! The instruction sets that the engines run, and what they have in common.
+
+pub mod alu;
+pub mod riscv;
+
+use std::fmt;
+
+/// A decoded guest instruction.
+///
+/// This trait is safe to implement, so no fetcher may rest its soundness on it unasked.
+pub trait Instruction: Copy + fmt::Debug + PartialEq + 'static {
+    /// The choice of extensions that decides what is legal.
+    type Isa: Copy + fmt::Debug;
+
+    /// The smallest alignment of an instruction in any [`Self::Isa`], a power of two.
+    const STEP: u8;
+    /// The size of the longest instruction, at most 8.
+    const MAX_SIZE: u8;
+    /// The highest address. The pc wraps around after it.
+    const ADDRESS_MASK: u64;
+    /// Fills a decoded stream wherever it has no whole instruction. Executing it never continues.
+    const SENTINEL: Self;
+
+    /// The alignment that a jump's target needs: a power of two, and at least [`Self::STEP`].
+    fn alignment(isa: Self::Isa) -> u8;
+
+    /// The instruction at the start of `bytes`, or `None` if it is cut off. An illegal encoding
+    /// gives an instruction that traps.
+    fn decode(isa: Self::Isa, bytes: &[u8]) -> Option<Self>;
+
+    /// The size in bytes, a multiple of [`Self::STEP`].
+    fn size(&self) -> u8;
+}
+
+/// Why an instruction did not complete.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Cause {
+    /// A jump to an address without the alignment that instructions need.
+    MisalignedFetch,
+    /// Execution reached memory that is not executable.
+    FetchFault,
+    /// An encoding outside the chosen instruction set, or an illegal use of one within it.
+    IllegalInstruction,
+    /// A breakpoint instruction.
+    Breakpoint,
+    /// A load that must be aligned, and is not.
+    MisalignedLoad,
+    /// A load from memory that is not readable.
+    LoadFault,
+    /// A store or atomic update that must be aligned, and is not.
+    MisalignedStore,
+    /// A store or atomic update to memory that is not writable.
+    StoreFault,
+    /// A call to the environment.
+    SystemCall,
+}
+
+impl Cause {
+    /// Every cause.
+    pub const ALL: [Self; 9] = [
+        Self::MisalignedFetch,
+        Self::FetchFault,
+        Self::IllegalInstruction,
+        Self::Breakpoint,
+        Self::MisalignedLoad,
+        Self::LoadFault,
+        Self::MisalignedStore,
+        Self::StoreFault,
+        Self::SystemCall,
+    ];
+
+    /// The cause in lower-case words.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::MisalignedFetch => "misaligned fetch",
+            Self::FetchFault => "fetch fault",
+            Self::IllegalInstruction => "illegal instruction",
+            Self::Breakpoint => "breakpoint",
+            Self::MisalignedLoad => "misaligned load",
+            Self::LoadFault => "load fault",
+            Self::MisalignedStore => "misaligned store",
+            Self::StoreFault => "store fault",
+            Self::SystemCall => "system call",
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// A precise trap: the instruction at the pc has changed nothing and has not retired.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Trap {
+    /// What went wrong.
+    pub cause: Cause,
+    /// The address that was refused or misaligned, or zero if there is none.
+    pub address: u64,
+}
+
+impl From<Cause> for Trap {
+    #[inline(always)]
+    fn from(cause: Cause) -> Self {
+        Self { cause, address: 0 }
+    }
+}

@@ -1,0 +1,161 @@
+//! The interpreters' [`Executor`], whose values are numbers.
+
+use super::fpu::{FloatOp, rounding_mode};
+use super::{Executor, Isa, Reg, Rv, Rv32, Rv64};
+use crate::guest::alu::{Binary, Unary, Width};
+use crate::guest::{Cause, Trap};
+use crate::interp::{Fetcher, Guest, Machine, Step, Stop};
+
+impl Guest for Rv32 {
+    #[inline(never)]
+    fn run_until(machine: &mut Machine<Self>, limit: u64) -> Stop {
+        machine.drive(limit)
+    }
+}
+
+impl Guest for Rv64 {
+    #[inline(never)]
+    fn run_until(machine: &mut Machine<Self>, limit: u64) -> Stop {
+        machine.drive(limit)
+    }
+}
+
+impl<const XLEN: u32, F: Fetcher<Rv<XLEN>>, const FAST: bool> Executor
+    for Step<'_, Rv<XLEN>, F, FAST>
+{
+    type Value = u64;
+    type Stop = Trap;
+    const XLEN: Width = Rv::<XLEN>::WIDTH;
+
+    #[inline(always)]
+    fn constant(&mut self, value: u64) -> u64 {
+        value
+    }
+
+    #[inline(always)]
+    fn binary(&mut self, op: Binary, width: Width, a: u64, b: u64) -> u64 {
+        op.apply(width, a, b)
+    }
+
+    #[inline(always)]
+    fn unary(&mut self, op: Unary, width: Width, a: u64) -> u64 {
+        op.apply(width, a)
+    }
+
+    #[inline(always)]
+    fn select(&mut self, test: u64, then: u64, otherwise: u64) -> u64 {
+        if test != 0 { then } else { otherwise }
+    }
+
+    #[inline(always)]
+    fn x(&mut self, reg: Reg) -> u64 {
+        self.hart().x[reg as usize]
+    }
+
+    #[inline(always)]
+    fn set_x(&mut self, reg: Reg, value: u64) {
+        // A second store is cheaper than a branch.
+        self.hart().x[reg as usize] = Self::XLEN.unsigned(value);
+        self.hart().x[0] = 0;
+    }
+
+    #[inline(always)]
+    fn f(&mut self, reg: Reg) -> u64 {
+        self.hart().f[reg as usize]
+    }
+
+    #[inline(always)]
+    fn set_f(&mut self, reg: Reg, value: u64) {
+        self.hart().f[reg as usize] = value;
+    }
+
+    #[inline(always)]
+    fn fcsr(&mut self) -> Result<u64, Trap> {
+        match self.hart().isa.contains(Isa::F) {
+            true => Ok(self.hart().fcsr.into()),
+            false => Err(Cause::IllegalInstruction.into()),
+        }
+    }
+
+    #[inline(always)]
+    fn set_fcsr(&mut self, value: u64) {
+        self.hart().fcsr = value as u8;
+    }
+
+    #[inline(always)]
+    fn float(
+        &mut self,
+        op: FloatOp,
+        width: Width,
+        rounding: u8,
+        operands: [u64; 3],
+    ) -> Result<u64, Trap> {
+        let mode = rounding_mode(rounding, self.hart().fcsr).ok_or(Cause::IllegalInstruction)?;
+        let (result, flags) = op.apply(width, mode, operands);
+        self.hart().fcsr |= flags.bits();
+        Ok(result)
+    }
+
+    #[inline(always)]
+    fn load(&mut self, address: u64, size: u8, fault: Cause) -> Result<u64, Trap> {
+        let address = Self::XLEN.unsigned(address);
+        let value = match size {
+            1 => Step::load(self, address).map(u8::from_le_bytes).map(u64::from),
+            2 => Step::load(self, address).map(u16::from_le_bytes).map(u64::from),
+            4 => Step::load(self, address).map(u32::from_le_bytes).map(u64::from),
+            _ => Step::load(self, address).map(u64::from_le_bytes),
+        };
+        value.map_err(|trap| Trap { cause: fault, ..trap })
+    }
+
+    #[inline(always)]
+    fn store(&mut self, address: u64, size: u8, value: u64) -> Result<(), Trap> {
+        let address = Self::XLEN.unsigned(address);
+        match size {
+            1 => Step::store(self, address, (value as u8).to_le_bytes()),
+            2 => Step::store(self, address, (value as u16).to_le_bytes()),
+            4 => Step::store(self, address, (value as u32).to_le_bytes()),
+            _ => Step::store(self, address, value.to_le_bytes()),
+        }
+    }
+
+    #[inline(always)]
+    fn require_aligned(&mut self, address: u64, size: u8, cause: Cause) -> Result<(), Trap> {
+        if address.is_multiple_of(size.into()) { Ok(()) } else { Err(Trap { cause, address }) }
+    }
+
+    #[inline(always)]
+    fn is_reserved(&mut self, address: u64) -> u64 {
+        (self.hart().reservation == Some(address)).into()
+    }
+
+    #[inline(always)]
+    fn reserve(&mut self, address: Option<u64>) {
+        self.hart().reservation = address;
+    }
+
+    #[inline(always)]
+    fn pc(&mut self) -> u64 {
+        Step::pc(self)
+    }
+
+    #[inline(always)]
+    fn next_pc(&mut self) -> u64 {
+        Step::next_pc(self)
+    }
+
+    #[inline(always)]
+    fn branch(&mut self, test: u64, offset: i32) -> Result<(), Trap> {
+        if test != 0 { self.jump_by(offset) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    fn jump(&mut self, target: u64) -> Result<(), Trap> {
+        self.jump_to(Self::XLEN.unsigned(target))
+    }
+
+    #[inline(always)]
+    fn raise(&mut self, cause: Cause) -> Trap {
+        cause.into()
+    }
+}

@@ -1,0 +1,124 @@
+//! A row of the instruction table, and everything that is derived from the rows.
+
+use super::meaning::Meaning;
+use super::operand::Operand;
+use super::{Inst, Isa, Op};
+
+/// All that is known of one opcode.
+#[derive(Debug)]
+pub struct Row {
+    /// The opcode.
+    pub op: Op,
+    /// Its name in assembly.
+    pub mnemonic: &'static str,
+    /// The base and extensions that a guest must have.
+    pub needs: Isa,
+    /// The values of the fixed bits.
+    pub bits: u32,
+    /// Which bits are fixed.
+    pub mask: u32,
+    /// The operands, in assembly order.
+    pub operands: &'static [Operand],
+    /// What it does.
+    pub meaning: Meaning,
+    /// Reads the operands of a word with these fixed bits; `None` if one has a reserved value.
+    pub(super) read: fn(Isa, u32) -> Option<Inst>,
+}
+
+/// The size of an instruction with these low bits, in a guest that has C.
+#[inline(always)]
+pub(super) const fn size_of_word(word: u32) -> u8 {
+    if word & 3 == 3 { 4 } else { 2 }
+}
+
+pub(super) const fn fixed_mask(bits: u32, operands: &[Operand]) -> u32 {
+    let mut mask = u32::MAX >> (32 - 8 * size_of_word(bits));
+    let mut index = 0;
+    while index < operands.len() {
+        mask &= !operands[index].masks().0;
+        index += 1;
+    }
+    assert!(bits & !mask == 0, "a fixed bit lies within an operand");
+    mask
+}
+
+/// Defines `Op`, `TABLE` and both kinds of dispatch from the rows.
+macro_rules! instructions {
+    ($($name:ident $mnemonic:literal [$($needs:ident)*] $bits:literal [$($operand:ident)*] $meaning:expr;)*) => {
+        use super::meaning::Executor;
+        use super::row::{Row, fixed_mask, size_of_word};
+        use super::{Inst, Isa, Rv};
+        use crate::guest::Trap;
+        use crate::interp::{Fetcher, Handler, Opcode, Step, handler};
+
+        /// An opcode.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[repr(u8)]
+        pub enum Op { $(#[doc = concat!("`", $mnemonic, "`")] $name),* }
+
+        const COUNT: usize = [$(Op::$name),*].len();
+
+        /// One row for each [`Op`], in its order.
+        pub static TABLE: [Row; COUNT] = [$(Row {
+            op: Op::$name,
+            mnemonic: $mnemonic,
+            needs: Isa::empty()$(.union(Isa::$needs))*,
+            bits: $bits,
+            mask: fixed_mask($bits, &[$($operand),*]),
+            operands: &[$($operand),*],
+            meaning: $meaning,
+            #[allow(unused_variables, unused_mut)]
+            read: |isa, word| {
+                let mut inst = Inst::blank(Op::$name);
+                $(
+                    let value = $operand.extract(word);
+                    $operand.is_legal(isa, value).then(|| $operand.set(&mut inst, value))?;
+                )*
+                Some(inst)
+            },
+        }),*];
+
+        impl Op {
+            /// The size of the instruction in bytes.
+            #[inline(always)]
+            pub const fn size(self) -> u8 {
+                const SIZES: &[u8; COUNT] = &[$(size_of_word($bits)),*];
+                SIZES[self as usize]
+            }
+        }
+
+        /// A type for each opcode, so that each gets code of its own with its meaning folded in.
+        mod opcodes { $(pub struct $name;)* }
+
+        $(impl<const XLEN: u32> Opcode<Rv<XLEN>> for opcodes::$name {
+            const SIZE: u8 = size_of_word($bits);
+
+            #[inline(always)]
+            fn interpret<F: Fetcher<Rv<XLEN>>>(
+                instruction: &Rv<XLEN>,
+                step: &mut Step<Rv<XLEN>, F, true>,
+            ) -> Result<(), Trap> {
+                $meaning.execute(step, &instruction.0)
+            }
+        })*
+
+        impl Inst {
+            /// Applies the instruction's meaning to `executor`.
+            #[inline(always)]
+            pub fn execute<E: Executor>(&self, executor: &mut E) -> Result<(), E::Stop> {
+                TABLE[self.op as usize].meaning.execute(executor, self)
+            }
+        }
+
+        impl<const XLEN: u32> Rv<XLEN> {
+            #[inline(always)]
+            pub(crate) fn threaded_handler<F: Fetcher<Self>>(&self) -> Handler<Self, F> {
+                let handlers: &[Handler<Self, F>; COUNT] =
+                    &const { [$(handler::<Self, opcodes::$name, F> as Handler<Self, F>),*] };
+                handlers[self.0.op as usize]
+            }
+        }
+    };
+}
+
+pub(super) use instructions;

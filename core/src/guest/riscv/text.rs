@@ -1,0 +1,157 @@
+//! Instructions as assembly, without aliases. A jump's target is its distance in bytes.
+
+use std::fmt;
+
+use super::operand::Syntax;
+use super::{DYNAMIC_ROUNDING, FCSR, FFLAGS, FRM, Inst, Isa, Op, Operand, Reg, Row, TABLE};
+
+const ROUNDING: [&str; 8] = ["rne", "rtz", "rdn", "rup", "rmm", "5", "6", "dyn"];
+const ORDERING: [&str; 4] = ["", ".rl", ".aq", ".aqrl"];
+const CSRS: [(&str, i32); 3] = [("fflags", FFLAGS), ("frm", FRM), ("fcsr", FCSR)];
+const FENCE_SET: [(char, i32); 4] = [('i', 8), ('o', 4), ('r', 2), ('w', 1)];
+
+impl fmt::Display for Inst {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let values = |syntax| self.operands().filter(move |(operand, _)| operand.syntax == syntax);
+        if self.is_illegal() || values(Syntax::Ignored).any(|(_, value)| value != 0) {
+            let digits = 2 * usize::from(self.size());
+            return write!(f, ".{}byte 0x{:0digits$x}", self.size(), self.encode());
+        }
+        f.write_str(self.op.row().mnemonic)?;
+        values(Syntax::Ordering)
+            .try_for_each(|(_, value)| f.write_str(ORDERING[value as usize]))?;
+        let mut separator = " ";
+        for (operand, value) in self.operands().filter(|(operand, _)| is_listed(operand)) {
+            if operand.syntax == Syntax::Rounding && value == DYNAMIC_ROUNDING.into() {
+                continue;
+            }
+            f.write_str(separator)?;
+            write_operand(f, operand.syntax, value)?;
+            separator = if operand.syntax == Syntax::Offset { "" } else { ", " };
+        }
+        Ok(())
+    }
+}
+
+fn is_listed(operand: &Operand) -> bool {
+    !matches!(operand.syntax, Syntax::Ordering | Syntax::Implied | Syntax::Ignored)
+}
+
+fn write_operand(f: &mut fmt::Formatter, syntax: Syntax, value: i32) -> fmt::Result {
+    let reg = Reg::new(value as u32);
+    match syntax {
+        Syntax::X => f.write_str(reg.x_name()),
+        Syntax::F => f.write_str(reg.f_name()),
+        Syntax::Base => write!(f, "({})", reg.x_name()),
+        Syntax::Upper => write!(f, "{:#x}", value as u32 >> 12),
+        Syntax::Rounding => f.write_str(ROUNDING[value as usize]),
+        Syntax::Csr => match CSRS.iter().find(|(_, number)| *number == value) {
+            Some((name, _)) => f.write_str(name),
+            None => write!(f, "{value:#x}"),
+        },
+        Syntax::FenceSet if value != 0 => FENCE_SET
+            .iter()
+            .filter(|(_, bit)| value & bit != 0)
+            .try_for_each(|(c, _)| write!(f, "{c}")),
+        _ => write!(f, "{value}"),
+    }
+}
+
+/// Why a line is not an instruction.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum ParseError {
+    /// No instruction has this name.
+    #[error("unknown instruction `{0}`; aliases are not accepted")]
+    Unknown(String),
+    /// The guest lacks the instruction.
+    #[error("`{0}` is not part of {1}")]
+    Outside(&'static str, Isa),
+    /// There are too few or too many operands.
+    #[error("wrong number of operands for `{0}`")]
+    OperandCount(&'static str),
+    /// An operand is malformed or out of range.
+    #[error("`{1}` is not a valid operand of `{0}`")]
+    Operand(&'static str, String),
+}
+
+impl Inst {
+    /// Reads one instruction of `isa`, as printed, in any letter case.
+    pub fn parse(isa: Isa, text: &str) -> Result<Self, ParseError> {
+        let text = text.to_lowercase();
+        let is_separator = |c: char| c.is_whitespace() || ",()".contains(c);
+        let mut words = text.split(is_separator).filter(|word| !word.is_empty());
+        let name = words.next().unwrap_or_default();
+        let (row, ordering) = find_row(isa, name)?;
+        let invalid = |word: &str| ParseError::Operand(row.mnemonic, word.to_owned());
+        let mut inst = Self::blank(row.op);
+        if inst.is_illegal() {
+            let word = words.next().ok_or(ParseError::OperandCount(row.mnemonic))?;
+            let bytes = parse_number(word).map(i64::to_le_bytes).ok_or_else(|| invalid(word))?;
+            let (bytes, excess) = bytes.split_at(inst.size().into());
+            let fits =
+                |raw: &Self| raw.size() == inst.size() && excess.iter().all(|&byte| byte == 0);
+            inst = Self::decode(isa, bytes).filter(fits).ok_or_else(|| invalid(word))?;
+        }
+        for operand in row.operands {
+            let value = match operand.syntax {
+                Syntax::Ordering => ordering,
+                Syntax::Implied | Syntax::Ignored => operand.range().0,
+                syntax => match words.next() {
+                    Some(word) => parse_operand(syntax, word)
+                        .filter(|&value| operand.admits(isa, value))
+                        .ok_or_else(|| invalid(word))?,
+                    None if syntax == Syntax::Rounding => DYNAMIC_ROUNDING.into(),
+                    None => return Err(ParseError::OperandCount(row.mnemonic)),
+                },
+            };
+            operand.set(&mut inst, value);
+        }
+        if words.next().is_some() {
+            return Err(ParseError::OperandCount(row.mnemonic));
+        }
+        // `c.addi zero, 0` is `c.nop`.
+        Ok(Self::decode(isa, &inst.encode().to_le_bytes()).unwrap_or(inst))
+    }
+}
+
+/// The row called `name`, and the ordering bits that a suffix of the name sets.
+fn find_row(isa: Isa, name: &str) -> Result<(&'static Row, i32), ParseError> {
+    let mut outside = None;
+    for row in TABLE.iter().filter(|row| row.op != Op::Sentinel) {
+        let Some(suffix) = name.strip_prefix(row.mnemonic) else { continue };
+        let ordered = row.operands.iter().any(|operand| operand.syntax == Syntax::Ordering);
+        let suffixes = if ordered { &ORDERING[..] } else { &ORDERING[..1] };
+        let Some(ordering) = suffixes.iter().position(|known| *known == suffix) else { continue };
+        if row.op.is_in(isa) || Inst::blank(row.op).is_illegal() {
+            return Ok((row, ordering as i32));
+        }
+        outside = Some(ParseError::Outside(row.mnemonic, isa));
+    }
+    Err(outside.unwrap_or_else(|| ParseError::Unknown(name.to_owned())))
+}
+
+fn parse_operand(syntax: Syntax, word: &str) -> Option<i32> {
+    let number = parse_number(word).and_then(|number| i32::try_from(number).ok());
+    match syntax {
+        Syntax::X | Syntax::Base => Reg::parse_x(word).map(|reg| reg as i32),
+        Syntax::F => Reg::parse_f(word).map(|reg| reg as i32),
+        Syntax::Upper => {
+            number.filter(|upper| (0..1 << 20).contains(upper)).map(|upper| upper << 12)
+        }
+        Syntax::Rounding => ROUNDING.iter().position(|name| *name == word).map(|mode| mode as i32),
+        Syntax::Csr => CSRS.iter().find(|(name, _)| *name == word).map(|csr| csr.1).or(number),
+        Syntax::FenceSet if word != "0" => word.chars().try_fold(0, |set, letter| {
+            FENCE_SET.iter().find(|(known, _)| *known == letter).map(|(_, bit)| set | bit)
+        }),
+        _ => number,
+    }
+}
+
+fn parse_number(word: &str) -> Option<i64> {
+    match word.split_once("0x") {
+        Some((sign @ ("" | "-" | "+"), digits)) => {
+            i64::from_str_radix(&format!("{sign}{digits}"), 16).ok()
+        }
+        _ => word.parse().ok(),
+    }
+}

@@ -1,0 +1,86 @@
+//! The interpreters: match and threaded dispatch over any fetcher, and the machine around them.
+
+mod machine;
+mod step;
+mod streams;
+mod threaded;
+
+pub use machine::{Engine, Machine, Stop};
+pub use step::{Step, run_match};
+pub use threaded::{Handler, Opcode, handler, run_threaded};
+
+use crate::fetch::InstructionFetcher;
+use crate::guest::{Instruction, Trap};
+use crate::memory::Memory;
+
+/// Everything that instructions change, apart from the pc.
+pub struct State<Hart> {
+    /// The registers.
+    pub hart: Hart,
+    /// The address space.
+    pub memory: Memory,
+    /// The number of instructions that have completed.
+    pub retired: u64,
+}
+
+/// A fetcher that dispatchers can pass by value.
+pub trait Fetcher<I: Instruction>: InstructionFetcher<I, Memory> + Copy {}
+
+impl<I: Instruction, F: InstructionFetcher<I, Memory> + Copy> Fetcher<I> for F {}
+
+/// An instruction that the interpreters can execute.
+///
+/// # Safety
+///
+/// The implementation must meet the demands of [`crate::fetch::BasicEagerInstructions::decode`].
+/// Executing [`Instruction::SENTINEL`] must end in an error, and [`Self::handler`] must pick an
+/// [`Opcode`] of the instruction's size.
+pub unsafe trait Interpret: Instruction {
+    /// The guest's registers.
+    type Hart;
+
+    /// Registers that are all zero.
+    fn hart(isa: Self::Isa) -> Self::Hart;
+
+    /// Executes the instruction. An error must come before any change to the state.
+    fn interpret<F: Fetcher<Self>>(&self, step: &mut Step<Self, F, false>) -> Result<(), Trap>;
+
+    /// The threaded handler for the instruction's opcode.
+    fn handler<F: Fetcher<Self>>(&self) -> Handler<Self, F>;
+}
+
+/// A guest whose engines are compiled into this crate, rather than into each crate that uses them.
+pub trait Guest: Interpret {
+    #[doc(hidden)]
+    fn run_until(machine: &mut Machine<Self>, limit: u64) -> Stop;
+}
+
+/// Where and why a dispatcher returned.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Exit {
+    /// The address of the next instruction to execute.
+    pub pc: u64,
+    /// `None` if execution goes on, but not with this fetcher: it has no code at `pc`, or the code
+    /// that it decoded has changed.
+    pub stop: Option<Stop>,
+}
+
+// SAFETY: sizes come from the constant opcode table, decoding checks them against the bytes, the
+// sentinel's meaning is a trap, and the handlers are listed in the order of that same table.
+unsafe impl<const XLEN: u32> Interpret for crate::guest::riscv::Rv<XLEN> {
+    type Hart = crate::guest::riscv::Hart;
+
+    fn hart(isa: Self::Isa) -> Self::Hart {
+        Self::Hart::new(isa.with_width(Self::WIDTH))
+    }
+
+    #[inline(always)]
+    fn interpret<F: Fetcher<Self>>(&self, step: &mut Step<Self, F, false>) -> Result<(), Trap> {
+        self.0.execute(step)
+    }
+
+    #[inline(always)]
+    fn handler<F: Fetcher<Self>>(&self) -> Handler<Self, F> {
+        self.threaded_handler()
+    }
+}

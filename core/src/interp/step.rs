@@ -1,0 +1,177 @@
+//! One instruction's access to memory and the pc, and match dispatch, which is a loop of them.
+
+use std::ops::ControlFlow;
+
+use super::{Exit, Fetcher, Interpret, State, Stop};
+use crate::fetch::{FetchError, FetchInstructionResult, MoveResult};
+use crate::guest::{Cause, Trap};
+
+/// What an instruction sees while it executes.
+///
+/// With `FAST`, anything off the fast path fails as a trap would, before it changes the state.
+/// Threaded dispatch then repeats the instruction without `FAST`, so its handlers need no frame.
+pub struct Step<'a, I: Interpret, F, const FAST: bool> {
+    state: &'a mut State<I::Hart>,
+    /// Private, because the soundness of the next fetch rests on how it has moved.
+    fetcher: F,
+    size: u8,
+    /// Set when the instruction completes, but the fetcher cannot go on.
+    exit: Option<Exit>,
+}
+
+impl<'a, I: Interpret, F: Fetcher<I>, const FAST: bool> Step<'a, I, F, FAST> {
+    /// `fetcher` has just advanced by `size`.
+    #[inline(always)]
+    pub(super) fn new(state: &'a mut State<I::Hart>, fetcher: F, size: u8) -> Self {
+        Self { state, fetcher, size, exit: None }
+    }
+
+    #[inline(always)]
+    pub(super) fn into_fetcher(self) -> F {
+        self.fetcher
+    }
+
+    #[inline(always)]
+    pub(crate) fn hart(&mut self) -> &mut I::Hart {
+        &mut self.state.hart
+    }
+
+    /// The address of this instruction, until it jumps.
+    #[inline(always)]
+    pub(crate) fn pc(&self) -> u64 {
+        self.next_pc().wrapping_sub(self.size.into()) & I::ADDRESS_MASK
+    }
+
+    /// The address after this instruction, until it jumps.
+    #[inline(always)]
+    pub(crate) fn next_pc(&self) -> u64 {
+        self.fetcher.get_pc()
+    }
+
+    #[inline(always)]
+    pub(crate) fn load<const N: usize>(&mut self, address: u64) -> Result<[u8; N], Trap> {
+        let cause = Cause::LoadFault;
+        if let Some(bytes) = self.state.memory.load_fast(address) {
+            return Ok(bytes);
+        } else if FAST {
+            return Err(cause.into());
+        }
+        let mut bytes = [0; N];
+        let loaded = self.state.memory.load_slow(address, &mut bytes);
+        loaded.map(|()| bytes).map_err(|fault| Trap { cause, address: fault.address })
+    }
+
+    #[inline(always)]
+    pub(crate) fn store<const N: usize>(
+        &mut self,
+        address: u64,
+        bytes: [u8; N],
+    ) -> Result<(), Trap> {
+        let cause = Cause::StoreFault;
+        if self.state.memory.store_fast(address, bytes).is_some() {
+            return Ok(());
+        } else if FAST {
+            return Err(cause.into());
+        }
+        let stored = self.state.memory.store_slow(address, &bytes);
+        stored.map_err(|fault| Trap { cause, address: fault.address })?;
+        if !self.state.memory.code_changes().is_empty() {
+            self.exit = Some(Exit { pc: self.next_pc(), stop: None });
+        }
+        Ok(())
+    }
+
+    /// Jumps `offset` bytes from this instruction. Only a misaligned target stops the jump itself.
+    #[inline(always)]
+    pub(crate) fn jump_by(&mut self, offset: i32) -> Result<(), Trap> {
+        if self.fetcher.try_set_pc_relative(&self.state.memory, self.size, offset) {
+            return Ok(());
+        } else if FAST {
+            return Err(Cause::FetchFault.into());
+        }
+        let target = self.fetcher.get_pc();
+        let moved = self.fetcher.failed_branch(&self.state.memory);
+        self.land(target, moved)
+    }
+
+    /// Jumps to `target`. Only a misaligned target stops the jump itself.
+    #[inline(always)]
+    pub(crate) fn jump_to(&mut self, target: u64) -> Result<(), Trap> {
+        let moved = self.fetcher.set_pc(&self.state.memory, target);
+        self.land(target, moved)
+    }
+
+    #[inline(always)]
+    fn land(&mut self, target: u64, moved: MoveResult) -> Result<(), Trap> {
+        let stop = match moved {
+            Ok(ControlFlow::Continue(())) => return Ok(()),
+            _ if FAST => return Err(Cause::FetchFault.into()),
+            Ok(ControlFlow::Break(())) => Some(Stop::Returned),
+            Err(FetchError::NotFetchable(_)) => None,
+            Err(error @ FetchError::Misaligned(_)) => return Err(error.into()),
+        };
+        self.exit = Some(Exit { pc: target, stop });
+        Ok(())
+    }
+}
+
+impl From<FetchError> for Trap {
+    fn from(error: FetchError) -> Self {
+        match error {
+            FetchError::Misaligned(address) => Self { cause: Cause::MisalignedFetch, address },
+            FetchError::NotFetchable(address) => Self { cause: Cause::FetchFault, address },
+        }
+    }
+}
+
+/// Runs by match dispatch until `state.retired` reaches `limit`, or something else ends the run.
+///
+/// # Safety
+///
+/// Fetching must be allowed on `fetcher`.
+pub unsafe fn run_match<I: Interpret, F: Fetcher<I>>(
+    state: &mut State<I::Hart>,
+    mut fetcher: F,
+    limit: u64,
+) -> Exit {
+    // SAFETY: passed on from the caller.
+    let exit = unsafe { run_steps(state, &mut fetcher, limit) };
+    exit.unwrap_or(Exit { pc: fetcher.get_pc(), stop: Some(Stop::OutOfBudget) })
+}
+
+/// The loop of [`run_match`]. `None` means that it reached `limit`, and fetching is still allowed.
+///
+/// # Safety
+///
+/// Fetching must be allowed on `resume`.
+#[inline(never)]
+pub(super) unsafe fn run_steps<I: Interpret, F: Fetcher<I>>(
+    state: &mut State<I::Hart>,
+    resume: &mut F,
+    limit: u64,
+) -> Option<Exit> {
+    let mut fetcher = *resume;
+    while state.retired < limit {
+        let pc = fetcher.get_pc();
+        let stopped = |stop| Some(Exit { pc, stop: Some(stop) });
+        // SAFETY: the loop repeats only after `Continue`, a fall-through or a jump that continued.
+        let instruction = match unsafe { fetcher.fetch_instruction(&state.memory) } {
+            FetchInstructionResult::Instruction(instruction) => instruction,
+            FetchInstructionResult::Continue => continue,
+            FetchInstructionResult::Break => return stopped(Stop::Returned),
+            FetchInstructionResult::Err(error) => return stopped(Stop::Trap(error.into())),
+        };
+        let mut step = Step::new(state, fetcher, instruction.size());
+        match instruction.interpret(&mut step) {
+            Ok(()) => step.state.retired += 1,
+            Err(_) if instruction == I::SENTINEL => return Some(Exit { pc, stop: None }),
+            Err(trap) => return stopped(Stop::Trap(trap)),
+        }
+        if step.exit.is_some() {
+            return step.exit;
+        }
+        fetcher = step.fetcher;
+    }
+    *resume = fetcher;
+    None
+}

@@ -1,0 +1,335 @@
+//! Paged guest memory with permissions.
+//!
+//! A page gets host storage when it is first touched. Accesses go through two per-page tables,
+//! `host_load` and `host_store`; a miss or an access across pages takes the slow path, which checks
+//! permissions and fills them. `host_store` never lists a page that holds decoded code, so every
+//! change to such a page is seen.
+
+mod regions;
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+pub use regions::Permissions;
+use regions::Regions;
+
+use crate::fetch::VirtualMemory;
+use crate::sys::frames::{FrameId, Frames, PAGE_BITS};
+
+/// The size of a guest page in bytes.
+pub const PAGE_SIZE: u64 = 1 << PAGE_BITS;
+
+/// The most bytes that one guest may have mapped.
+pub const MAX_MAPPED: u64 = 4 << 30;
+
+static UNTOUCHED: [u8; PAGE_SIZE as usize] = [0; PAGE_SIZE as usize];
+
+/// An access that the mappings do not allow.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("no access to guest address {address:#x}")]
+pub struct Fault {
+    /// The first byte that was refused.
+    pub address: u64,
+}
+
+/// Why the mappings could not be changed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum MapError {
+    /// The range does not start and end on page boundaries.
+    #[error("the range is not page-aligned")]
+    Misaligned,
+    /// The range reaches the last page of the address space. That page is never mapped, so that no
+    /// access wraps around.
+    #[error("the range lies outside the guest's address space")]
+    OutOfRange,
+    /// More than [`MAX_MAPPED`] bytes would be mapped.
+    #[error("the guest would map more than the limit of 4 GiB")]
+    OverLimit,
+    /// Part of the range to protect is not mapped.
+    #[error("part of the range is not mapped")]
+    NotMapped,
+}
+
+/// Something that happened to a range of guest addresses.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Change {
+    /// The bytes were written.
+    Written(Range<u64>),
+    /// The pages were mapped, unmapped or given other permissions.
+    Remapped(Range<u64>),
+}
+
+#[derive(Clone, Copy)]
+struct Page {
+    frame: FrameId,
+    decoded: bool,
+}
+
+/// The address space of one guest.
+pub struct Memory {
+    frames: Frames,
+    spare_frames: Vec<FrameId>,
+    pages: FxHashMap<u64, Page>,
+    regions: Regions,
+    end: u64,
+    last_fetched: Cell<Option<(u64, FrameId)>>,
+    code_changes: Vec<Change>,
+    journal: Option<Vec<Change>>,
+}
+
+impl Memory {
+    /// An empty address space whose highest address is `address_mask`.
+    pub fn new(address_mask: u64) -> Self {
+        Self {
+            frames: Frames::new(),
+            spare_frames: Vec::new(),
+            pages: FxHashMap::default(),
+            regions: Regions::default(),
+            end: address_mask & !(PAGE_SIZE - 1),
+            last_fetched: Cell::new(None),
+            code_changes: Vec::new(),
+            journal: None,
+        }
+    }
+
+    /// Maps `range` as zeros, replacing whatever was there.
+    pub fn map(&mut self, range: Range<u64>, permissions: Permissions) -> Result<(), MapError> {
+        self.validate(&range)?;
+        let kept = self.regions.total() - self.regions.mapped_within(&range);
+        if range.end - range.start > MAX_MAPPED - kept {
+            return Err(MapError::OverLimit);
+        }
+        self.remap(range, Some(permissions), true);
+        Ok(())
+    }
+
+    /// Unmaps whatever lies in `range`.
+    pub fn unmap(&mut self, range: Range<u64>) -> Result<(), MapError> {
+        self.validate(&range)?;
+        self.remap(range, None, true);
+        Ok(())
+    }
+
+    /// Changes the permissions of `range`, all of which must be mapped, and keeps its bytes.
+    pub fn protect(&mut self, range: Range<u64>, permissions: Permissions) -> Result<(), MapError> {
+        self.validate(&range)?;
+        if self.regions.mapped_within(&range) != range.end - range.start {
+            return Err(MapError::NotMapped);
+        }
+        self.remap(range, Some(permissions), false);
+        Ok(())
+    }
+
+    fn validate(&self, range: &Range<u64>) -> Result<(), MapError> {
+        if !(range.start | range.end).is_multiple_of(PAGE_SIZE) {
+            Err(MapError::Misaligned)
+        } else if range.start > range.end || range.end > self.end {
+            Err(MapError::OutOfRange)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn remap(&mut self, range: Range<u64>, permissions: Option<Permissions>, discard: bool) {
+        let numbers = range.start >> PAGE_BITS..range.end >> PAGE_BITS;
+        let touched: Vec<u64> = if numbers.end - numbers.start < self.pages.len() as u64 {
+            numbers.filter(|number| self.pages.contains_key(number)).collect()
+        } else {
+            self.pages.keys().copied().filter(|number| numbers.contains(number)).collect()
+        };
+        let mut held_code = false;
+        for number in touched {
+            self.frames.conceal(number);
+            held_code |= self.pages[&number].decoded;
+            if discard {
+                self.spare_frames.extend(self.pages.remove(&number).map(|page| page.frame));
+            }
+        }
+        self.last_fetched.set(None);
+        let readable = |asked: Permissions| match asked.contains(Permissions::WRITE) {
+            true => asked | Permissions::READ,
+            false => asked,
+        };
+        self.regions.set(range.clone(), permissions.map(readable));
+        if held_code {
+            self.code_changes.push(Change::Remapped(range.clone()));
+        }
+        self.record(Change::Remapped(range));
+    }
+
+    /// The mapped ranges in address order. Neighbours may have equal permissions.
+    pub fn regions(&self) -> impl DoubleEndedIterator<Item = (Range<u64>, Permissions)> {
+        self.regions.iter()
+    }
+
+    /// The mapped range around `address`.
+    pub fn region_at(&self, address: u64) -> Option<(Range<u64>, Permissions)> {
+        self.regions.at(address)
+    }
+
+    /// True if no part of `range` is mapped.
+    pub fn is_free(&self, range: Range<u64>) -> bool {
+        self.regions.mapped_within(&range) == 0
+    }
+
+    /// The address and bytes of each page that has been touched, in no order. The rest are zero.
+    pub fn touched_pages(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        self.pages.keys().map(|&number| (number << PAGE_BITS, &self.page_bytes(number)[..]))
+    }
+
+    /// The bytes from `address` to the end of its page, whatever its permissions.
+    pub fn rest_of_page(&self, address: u64) -> &[u8] {
+        &self.page_bytes(address >> PAGE_BITS)[(address % PAGE_SIZE) as usize..]
+    }
+
+    /// Succeeds if `len` bytes from `address` are mapped with at least `needed`.
+    pub fn check(&self, address: u64, len: u64, needed: Permissions) -> Result<(), Fault> {
+        let mut next = address;
+        while next - address < len {
+            match self.regions.at(next) {
+                Some((region, permissions)) if permissions.contains(needed) => next = region.end,
+                _ => return Err(Fault { address: next }),
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads mapped bytes for the host. To act for the guest, call [`Self::check`] first.
+    pub fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
+        self.check(address, bytes.len() as u64, Permissions::empty())?;
+        for (at, part) in page_parts(address, bytes.len()) {
+            let len = part.len();
+            bytes[part].copy_from_slice(&self.rest_of_page(at)[..len]);
+        }
+        Ok(())
+    }
+
+    /// Writes all of `bytes` for the host, whatever the permissions, or none of them if one is
+    /// unmapped. Changed code takes effect at once.
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
+        self.check(address, bytes.len() as u64, Permissions::empty())?;
+        self.copy_in(address, bytes);
+        self.record(Change::Written(address..address + bytes.len() as u64));
+        Ok(())
+    }
+
+    /// The host's writes and mapping changes since the last call. The first call starts recording.
+    pub fn take_journal(&mut self) -> Vec<Change> {
+        self.journal.replace(Vec::new()).unwrap_or_default()
+    }
+
+    fn record(&mut self, change: Change) {
+        if let Some(journal) = &mut self.journal {
+            journal.push(change);
+        }
+    }
+
+    /// A guest load, if `host_load` serves it.
+    #[inline(always)]
+    pub(crate) fn load_fast<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
+        self.frames.load(address)
+    }
+
+    /// A guest store, if `host_store` serves it.
+    #[inline(always)]
+    pub(crate) fn store_fast<const N: usize>(
+        &mut self,
+        address: u64,
+        bytes: [u8; N],
+    ) -> Option<()> {
+        self.frames.store(address, bytes)
+    }
+
+    #[cold]
+    pub(crate) fn load_slow(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
+        self.check(address, bytes.len() as u64, Permissions::READ)?;
+        let page = *self.touch(address >> PAGE_BITS);
+        self.frames.expose(address >> PAGE_BITS, page.frame, false);
+        self.read(address, bytes)
+    }
+
+    /// Writes nothing if any byte is refused.
+    #[cold]
+    pub(crate) fn store_slow(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
+        self.check(address, bytes.len() as u64, Permissions::WRITE)?;
+        let page = *self.touch(address >> PAGE_BITS);
+        self.frames.expose(address >> PAGE_BITS, page.frame, !page.decoded);
+        self.copy_in(address, bytes);
+        Ok(())
+    }
+
+    fn copy_in(&mut self, address: u64, bytes: &[u8]) {
+        for (at, part) in page_parts(address, bytes.len()) {
+            let page = *self.touch(at >> PAGE_BITS);
+            if page.decoded {
+                self.code_changes.push(Change::Written(at..at + part.len() as u64));
+            }
+            let offset = (at % PAGE_SIZE) as usize;
+            self.frames.bytes_mut(page.frame)[offset..][..part.len()].copy_from_slice(&bytes[part]);
+        }
+    }
+
+    fn page_bytes(&self, number: u64) -> &[u8; PAGE_SIZE as usize] {
+        self.pages.get(&number).map_or(&UNTOUCHED, |page| self.frames.bytes(page.frame))
+    }
+
+    fn touch(&mut self, number: u64) -> &mut Page {
+        self.pages.entry(number).or_insert_with(|| {
+            let reused = self.spare_frames.pop();
+            let reused = reused.inspect(|&frame| self.frames.bytes_mut(frame).fill(0));
+            Page { frame: reused.unwrap_or_else(|| self.frames.allocate()), decoded: false }
+        })
+    }
+
+    pub(crate) fn is_touched(&self, address: u64) -> bool {
+        self.pages.contains_key(&(address >> PAGE_BITS))
+    }
+
+    /// Says whether decoded code depends on the page at `address`, and so on its changes.
+    pub(crate) fn set_decoded(&mut self, address: u64, decoded: bool) {
+        if decoded || self.is_touched(address) {
+            self.touch(address >> PAGE_BITS).decoded = decoded;
+            self.frames.conceal(address >> PAGE_BITS);
+        }
+    }
+
+    /// Changes to decoded pages that no engine has caught up with. Each write lies in one page.
+    #[inline]
+    pub(crate) fn code_changes(&mut self) -> &mut Vec<Change> {
+        &mut self.code_changes
+    }
+
+    #[cold]
+    fn find_code(&self, address: u64) -> &[u8] {
+        if self.check(address, 1, Permissions::EXECUTE).is_err() {
+            return &[];
+        }
+        let number = address >> PAGE_BITS;
+        self.last_fetched.set(self.pages.get(&number).map(|page| (number, page.frame)));
+        self.rest_of_page(address)
+    }
+}
+
+impl VirtualMemory for Memory {
+    #[inline]
+    fn code(&self, address: u64) -> &[u8] {
+        match self.last_fetched.get() {
+            Some((number, frame)) if number == address >> PAGE_BITS => {
+                &self.frames.bytes(frame)[(address % PAGE_SIZE) as usize..]
+            }
+            _ => self.find_code(address),
+        }
+    }
+}
+
+/// Splits `len` bytes at page boundaries, into their addresses and their indices.
+fn page_parts(address: u64, len: usize) -> impl Iterator<Item = (u64, Range<usize>)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let (at, start) = (address + done as u64, done);
+        done = len.min(done + (PAGE_SIZE - at % PAGE_SIZE) as usize);
+        (start < done).then_some((at, start..done))
+    })
+}

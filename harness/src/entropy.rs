@@ -80,3 +80,10 @@ impl<'a> Entropy<'a> {
         fastrand::Rng::with_seed(self.bits()).fill(bytes);
     }
 }
+
+/// FNV-1a. Seeds and file names need a hash that is the same on every host and in every release.
+pub(crate) fn stable_hash(text: &str) -> u64 {
+    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    })
+}

@@ -9,5 +9,6 @@ pub mod corpus;
 pub mod entropy;
 mod error;
 pub mod oracles;
+pub mod panics;
 
 pub use error::{Error, Result};

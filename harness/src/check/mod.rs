@@ -20,11 +20,13 @@ pub struct Steering {
     pub avoid: Vec<String>,
     /// The most that [`Check::cases`] may be. At least 1.
     pub max_cases: u64,
+    /// The number of cases before this one in the configuration's chunks, for checks that enumerate.
+    pub index: u64,
 }
 
 impl Default for Steering {
     fn default() -> Self {
-        Self { avoid: Vec::new(), max_cases: u64::MAX }
+        Self { avoid: Vec::new(), max_cases: u64::MAX, index: 0 }
     }
 }
 
@@ -43,6 +45,11 @@ pub trait Check: Send + Sync + 'static {
 
     /// The cases in one chunk of a campaign. Aim at some tens of milliseconds.
     fn chunk_cases(&self) -> u64;
+
+    /// The number of cases that there are, for a configuration that enumerates them.
+    fn all_cases(&self) -> u64 {
+        u64::MAX
+    }
 
     /// What no outside oracle covers in this configuration, for the summary.
     fn gaps(&self) -> Vec<String> {

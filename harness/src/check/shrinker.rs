@@ -2,7 +2,8 @@
 
 use std::time::Instant;
 
-use super::{Check, Divergence, Tally, Verdict};
+use super::{Check, Divergence, Tally};
+use crate::campaign::interrupted;
 use crate::{Error, Result};
 
 /// The state of one shrink.
@@ -42,7 +43,7 @@ impl<'a, C: Check + ?Sized> Shrinker<'a, C> {
     }
 
     fn finish(self) -> Result<(C::Case, Divergence)> {
-        self.error.map_or(Ok((self.case, self.divergence)), Err)
+        self.error.filter(|_| !interrupted()).map_or(Ok((self.case, self.divergence)), Err)
     }
 
     /// The best case so far.
@@ -62,27 +63,29 @@ impl<'a, C: Check + ?Sized> Shrinker<'a, C> {
 
     /// True once every further attempt will be refused.
     pub fn exhausted(&self) -> bool {
-        self.error.is_some() || Instant::now() >= self.deadline
+        self.error.is_some() || interrupted() || Instant::now() >= self.deadline
+    }
+
+    /// How `candidate` diverges, if it does. The best case stays as it is.
+    pub fn probe(&mut self, candidate: &C::Case) -> Option<Divergence> {
+        if self.exhausted() {
+            return None;
+        }
+        let verdict = self.check.judge(self.judge, candidate, &mut Tally::default());
+        let divergence = verdict.map_err(|error| self.error = Some(error)).ok()?.divergence()?;
+        (!self.keep_title || divergence.title == self.divergence.title).then_some(divergence)
     }
 
     /// Keeps `candidate` if it still diverges, and says whether it did.
     pub fn attempt(&mut self, candidate: C::Case) -> bool {
-        if self.exhausted() {
-            return false;
-        }
-        match self.check.judge(self.judge, &candidate, &mut Tally::default()) {
-            Ok(Verdict::Diverged(divergence))
-                if !self.keep_title || divergence.title == self.divergence.title =>
-            {
-                (self.case, self.divergence) = (candidate, *divergence);
-                true
-            }
-            Ok(_) => false,
-            Err(error) => {
-                self.error = Some(error);
-                false
-            }
-        }
+        let Some(divergence) = self.probe(&candidate) else { return false };
+        self.keep(candidate, divergence);
+        true
+    }
+
+    /// Makes `case`, which [`Self::probe`] found to give `divergence`, the best so far.
+    pub fn keep(&mut self, case: C::Case, divergence: Divergence) {
+        (self.case, self.divergence) = (case, divergence);
     }
 
     /// Tries to remove runs of a case's `len` items, long runs first, and says whether any went.

@@ -44,6 +44,8 @@ pub struct Divergence {
     pub suspects: Vec<String>,
     /// Which of the case's inputs differed.
     pub input: usize,
+    /// True if it rests on a shortened time-out, and so counts only once a fresh judge repeats it.
+    pub tentative: bool,
 }
 
 /// Counts of the work done.

@@ -5,3 +5,19 @@ pub mod encoder;
 pub mod fetcher;
 pub mod frame;
 pub mod ir;
+
+use crate::campaign::Kind;
+use crate::{Error, Result};
+
+/// Every built-in check.
+pub fn all() -> impl Iterator<Item = Kind> {
+    [decode::KIND, fetcher::KIND, encoder::KIND, ir::KIND, frame::KIND].into_iter().flatten()
+}
+
+/// The built-in check called `name`.
+pub fn find(name: &str) -> Result<Kind> {
+    all().find(|kind| kind.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
+        let names: Vec<_> = all().map(|kind| kind.name).collect();
+        Error::new(format!("no check is called `{name}`; choose from {}", names.join(", ")))
+    })
+}

@@ -16,7 +16,7 @@ pub const FORMAT: u32 = 1;
 /// The size limit of every text input.
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 
-/// Reads a text file of at most 16 MiB.
+/// Reads a text file of at most 16 MiB, without its byte-order mark.
 pub fn read_text(path: &Path) -> Result<String> {
     let mut text = String::new();
     std::fs::File::open(path)
@@ -25,7 +25,7 @@ pub fn read_text(path: &Path) -> Result<String> {
     if text.len() as u64 > MAX_TEXT_BYTES {
         return Err(Error::new(format!("{}: larger than the limit of 16 MiB", path.display())));
     }
-    Ok(text)
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

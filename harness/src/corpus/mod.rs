@@ -1,5 +1,61 @@
 //! Case files, and the folders that hold them.
 
 mod document;
+mod known;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 pub use document::{Document, FORMAT, read_text};
+pub use known::Known;
+
+use crate::campaign::Finding;
+use crate::entropy::stable_hash;
+use crate::{Error, Result};
+
+/// The files among `paths`, and the `.case` files at any depth in the folders among them.
+pub fn case_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
+            let entry = entry.map_err(Error::new)?;
+            let is_case =
+                entry.path().extension().is_some_and(|end| end.eq_ignore_ascii_case("case"));
+            if !entry.file_type().is_dir() && (is_case || entry.depth() == 0) {
+                files.push(entry.into_path());
+            }
+        }
+    }
+    Ok(files)
+}
+
+/// Saves a finding as `folder/CHECK/OPCODE-HASH.case`. The name depends on the file's content, so
+/// no other case is ever overwritten.
+pub fn save(folder: &Path, finding: &Finding) -> Result<PathBuf> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '.';
+    let words = finding.title.split(':').next().unwrap_or_default().split(|c| !is_plain(c));
+    let words = words.map(|word| word.trim_matches('.')).filter(|word| !word.is_empty());
+    let stem = words.take(3).collect::<Vec<_>>().join("-");
+    let hash = stable_hash(&finding.text) as u32;
+    let path = folder.join(finding.check).join(format!("{stem:.40}-{hash:08x}.case"));
+    write_whole(&path, finding.text.as_bytes(), 0o666)?;
+    Ok(path)
+}
+
+/// Writes a file with `mode`, and its folders, so that it is never seen half written.
+pub fn write_whole(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    let write = || {
+        // Renaming would replace a device such as /dev/stdout.
+        if path.metadata().is_ok_and(|existing| !existing.is_file()) || path.is_symlink() {
+            return std::fs::write(path, bytes);
+        }
+        let folder = path.parent().unwrap_or(Path::new("."));
+        std::fs::create_dir_all(folder)?;
+        let permissions = std::fs::Permissions::from_mode(mode);
+        let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
+        file.write_all(bytes)?;
+        Ok(file.persist(path).map(drop)?)
+    };
+    write().map_err(Error::io(path))
+}

@@ -1,0 +1,151 @@
+//! One chunk of a campaign: generate, judge, shrink, and steer away from what was found.
+
+use std::time::Instant;
+
+use super::schedule::Ticket;
+use super::{Campaign, Clock, Finding, Lane, Observer, interrupted};
+use crate::Result;
+use crate::check::{Check, Divergence, Shrinker, Steering, Tally};
+use crate::corpus::Document;
+use crate::entropy::{Entropy, stable_hash};
+
+/// The title of every divergence that a fresh judge does not repeat.
+const UNREPEATABLE: &str = "diverges only after other programs have run";
+
+/// A shrunk divergence, which becomes a finding if it is the first of its title.
+pub(super) struct Sighting<'a> {
+    pub check: &'static str,
+    pub title: String,
+    pub confirm: Box<dyn FnOnce(Instant) -> Result<Option<Finding>> + Send + 'a>,
+}
+
+pub(super) struct Chunk<'a, 'run> {
+    entropy: Entropy<'static>,
+    steering: Steering,
+    clock: &'run Clock,
+    observer: &'run dyn Observer,
+    fail_fast: bool,
+    pub tally: Tally,
+    pub sightings: Vec<Sighting<'a>>,
+}
+
+impl<'a, 'run> Chunk<'a, 'run> {
+    pub fn new(
+        campaign: &Campaign,
+        lane: &Lane,
+        ticket: &Ticket,
+        clock: &'run Clock,
+        observer: &'run dyn Observer,
+    ) -> Self {
+        let name =
+            format!("{} {} {} {}", campaign.seed, lane.name(), lane.variant(), ticket.number);
+        Self {
+            entropy: Entropy::from_seed(stable_hash(&name)),
+            steering: Steering {
+                avoid: Vec::new(),
+                max_cases: ticket.cases,
+                index: ticket.number * lane.chunk_cases(),
+            },
+            clock,
+            observer,
+            fail_fast: campaign.fail_fast,
+            tally: Tally::default(),
+            sightings: Vec::new(),
+        }
+    }
+
+    pub fn run<C: Check>(&mut self, check: &'a C, judge: &mut C::Judge) -> Result<()> {
+        let mut batch = Vec::new();
+        while self.steering.max_cases > 0 && !self.clock.is_over() {
+            let cases_before = self.steering.max_cases;
+            while batch.len() < check.batch_programs() && self.steering.max_cases > 0 {
+                let case = check.generate(&mut self.entropy, &self.steering);
+                let cases = check.cases(&case).clamp(1, self.steering.max_cases);
+                self.steering.max_cases -= cases;
+                self.steering.index += cases;
+                batch.push(case);
+            }
+            let verdicts = check.judge_batch(judge, &batch, &mut self.tally)?;
+            let cases = cases_before - self.steering.max_cases;
+            self.tally.cases += cases;
+            self.tally.programs += batch.len() as u64;
+            self.observer.progress(cases);
+
+            let avoided_before = self.steering.avoid.len();
+            for (case, verdict) in batch.drain(..).zip(verdicts) {
+                let Some(divergence) = verdict.divergence() else { continue };
+                // Had the steering come sooner, this case would not have been generated.
+                let just_avoided = &self.steering.avoid[avoided_before..];
+                if !divergence.suspects.iter().any(|suspect| just_avoided.contains(suspect)) {
+                    self.shrink(check, judge, case, divergence)?;
+                }
+                let is_new = |seen: &Sighting| !self.observer.accepts(seen.check, &seen.title);
+                let out_of_time = Instant::now() >= self.clock.shrink_deadline();
+                if out_of_time
+                    || self.clock.is_stopped()
+                    || self.fail_fast && self.sightings.iter().any(is_new)
+                {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn shrink<C: Check>(
+        &mut self,
+        check: &'a C,
+        judge: &mut C::Judge,
+        case: C::Case,
+        divergence: Divergence,
+    ) -> Result<()> {
+        let shrinker = Shrinker::new(check, judge, case, divergence, self.clock.shrink_deadline());
+        let (case, divergence) = shrinker.shrink()?;
+        self.steering.avoid.extend_from_slice(&divergence.suspects);
+        if self.sightings.iter().all(|seen| seen.title != divergence.title) {
+            let title = divergence.title.clone();
+            let confirm = Box::new(move |deadline| confirm(check, case, divergence, deadline));
+            self.sightings.push(Sighting { check: C::NAME, title, confirm });
+        }
+        Ok(())
+    }
+}
+
+/// Repeats a shrunk divergence on a fresh judge, as a replay would, then polishes and writes it.
+pub(super) fn confirm<C: Check>(
+    check: &C,
+    mut case: C::Case,
+    mut divergence: Divergence,
+    deadline: Instant,
+) -> Result<Option<Finding>> {
+    let mut judge = check.open()?;
+    if !interrupted() && Instant::now() < deadline {
+        match check
+            .judge(&mut judge, &case, &mut Tally::default())
+            .map(|verdict| verdict.divergence())
+        {
+            Ok(Some(again)) => {
+                (case, divergence) =
+                    Shrinker::new(check, &mut judge, case, again, deadline).polish()?;
+            }
+            Ok(None) if divergence.tentative => return Ok(None),
+            Ok(None) => {
+                divergence.detail = format!("{}\n{}", divergence.title, divergence.detail);
+                divergence.title = UNREPEATABLE.to_owned();
+            }
+            Err(_) if interrupted() => {}
+            Err(error) => return Err(error),
+        }
+    }
+    let text = Document::compose(C::NAME, &divergence.title, &check.write(&mut judge, &case)?)?;
+    let Divergence { title, detail, instructions, .. } = divergence;
+    Ok(Some(Finding {
+        check: C::NAME,
+        title,
+        case: None,
+        instructions,
+        detail,
+        known: false,
+        text,
+    }))
+}

@@ -1,0 +1,59 @@
+//! Runs a check on bytes from cargo-fuzz or proptest.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use arbitrary::Unstructured;
+
+use super::lane::{Worker, examine};
+use super::{Finding, Lane};
+use crate::Result;
+use crate::check::{Check, Options, Steering};
+use crate::entropy::Entropy;
+
+type Workers = Vec<Box<dyn Worker<'static>>>;
+
+thread_local! {
+    static WORKERS: RefCell<BTreeMap<&'static str, Workers>> = RefCell::default();
+}
+
+/// Judges the case that `bytes` describe, with the built-in check called `name`.
+///
+/// The first byte picks the configuration. Judges are opened once for each thread.
+///
+/// # Panics
+///
+/// On a divergence, with the shrunk case file in the message, and if the check cannot run.
+pub fn fuzz(name: &'static str, bytes: &[u8]) {
+    let result = WORKERS.with_borrow_mut(|workers| {
+        if !workers.contains_key(name) {
+            let options = Options { in_process_only: true, ..Options::default() };
+            let lanes: &[Lane] = (crate::checks::find(name)?.lanes)(&options)?.leak();
+            workers.insert(name, lanes.iter().map(Lane::worker).collect::<Result<_>>()?);
+        }
+        let workers = workers.entry(name).or_default();
+        let (&choice, bytes) = bytes.split_first().unwrap_or((&0, &[]));
+        let index = usize::from(choice) % workers.len();
+        workers[index].run_one(&mut Entropy::new(Unstructured::new(bytes)))
+    });
+    fail_on(result);
+}
+
+/// Judges the case that `bytes` describe with a check of the caller's own.
+/// Keep `judge` from one call to the next for speed.
+///
+/// # Panics
+///
+/// As [`fuzz`] does.
+pub fn fuzz_one<C: Check>(check: &C, judge: &mut C::Judge, bytes: &[u8]) {
+    let case = check.generate(&mut Entropy::new(Unstructured::new(bytes)), &Steering::default());
+    fail_on(examine(check, judge, case));
+}
+
+fn fail_on(result: Result<Option<Finding>>) {
+    match result {
+        Ok(None) => {}
+        Ok(Some(finding)) => panic!("{finding}\n\nAs a case file:\n\n{}", finding.text),
+        Err(error) => panic!("{error}"),
+    }
+}

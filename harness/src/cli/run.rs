@@ -1,0 +1,175 @@
+//! `dissent run`.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use dissent_core::guest::riscv::Isa;
+
+use super::cases::SubjectArgs;
+use super::progress::Progress;
+use super::{AGREED, DIVERGED, report, say};
+use crate::campaign::{Campaign, Finding, Lane, Limit, Observer, Shard};
+use crate::check::Options;
+use crate::corpus::{self, Known};
+use crate::{Error, Result, checks};
+
+const DEFAULT_TIME: Duration = Duration::from_secs(30);
+
+#[derive(Debug, clap::Args)]
+pub struct Run {
+    /// The checks to run [default: all]
+    #[arg(value_name = "CHECK")]
+    checks: Vec<String>,
+    /// How long to generate cases, as in 90s or 10m [default: 30s]
+    #[arg(long, value_parser = parse_time, conflicts_with = "cases")]
+    time: Option<Duration>,
+    /// How many cases of each check to run
+    #[arg(long, value_name = "N")]
+    cases: Option<u64>,
+    /// Decides every case [default: a random one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// The number of threads [default: one for each core]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZero<usize>>,
+    /// Runs only the I-th of N parts of the work, with I from 1
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// The guest's instruction set, as in rv64gc_zba_zbb, rv32im or rv32e
+    #[arg(long)]
+    isa: Option<Isa>,
+    #[command(flatten)]
+    subject: SubjectArgs,
+    /// Makes `decode` take every encoding in turn, and ends when it has
+    #[arg(long)]
+    sweep: bool,
+    /// The only target for the code generator's checks
+    #[arg(long)]
+    target: Option<String>,
+    /// Stops at the first finding that is not known
+    #[arg(long)]
+    fail_fast: bool,
+    /// Accepts the findings whose titles this file lists, one a line
+    #[arg(long, value_name = "FILE")]
+    known: Option<PathBuf>,
+    /// Where case files go
+    #[arg(long, value_name = "DIR", default_value = "out")]
+    out: PathBuf,
+    /// Prints the summary as one JSON object, and all else on standard error
+    #[arg(long)]
+    json: bool,
+}
+
+/// A duration with units, or a number of seconds.
+pub(super) fn parse_time(text: &str) -> Result<Duration> {
+    match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(Error::new),
+        Err(_) => humantime::parse_duration(text).map_err(Error::new),
+    }
+}
+
+impl Run {
+    pub fn execute(self) -> Result<ExitCode> {
+        super::stop_on_signals()?;
+        let known = self.known.as_deref().map(Known::read).transpose()?.unwrap_or_default();
+        let lanes = self.lanes()?;
+        let limit = match (self.cases, self.time) {
+            (Some(cases), _) => Limit::Cases(cases),
+            (None, None) if self.sweep => Limit::Cases(u64::MAX),
+            (None, time) => Limit::Time(time.unwrap_or(DEFAULT_TIME)),
+        };
+        let mut campaign = Campaign::new(limit);
+        campaign.seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
+        campaign.jobs = self.jobs.unwrap_or(campaign.jobs);
+        campaign.shard = self.shard.unwrap_or_default();
+        campaign.fail_fast = self.fail_fast;
+
+        let mut names: Vec<_> = lanes.iter().map(Lane::name).collect();
+        names.dedup();
+        eprintln!("Running {} with seed {}.", names.join(", "), campaign.seed);
+        let time = if let Limit::Time(time) = limit { Some(time) } else { None };
+        let progress = Progress::new(time, campaign.planned_cases(&lanes));
+        let summary = campaign.run(&lanes, &Reporter { run: &self, known: &known, progress })?;
+
+        let not_reproduced = known.not_reproduced(&summary.findings);
+        self.show(report::summary(&summary, &not_reproduced));
+        if self.json {
+            let mut object = serde_json::to_value(&summary).map_err(Error::new)?;
+            object["not_reproduced"] = not_reproduced.into();
+            say(format_args!("{object:#}"));
+        }
+        if summary.findings.iter().any(|finding| !finding.known) {
+            Ok(DIVERGED.into())
+        } else if crate::campaign::interrupted() {
+            Err(Error::new("interrupted"))
+        } else if summary.checks.iter().all(|check| check.tally.cases == check.tally.excused) {
+            Err(Error::new("nothing was compared"))
+        } else {
+            Ok(AGREED.into())
+        }
+    }
+
+    fn lanes(&self) -> Result<Vec<Lane>> {
+        let options = Options {
+            isa: self.isa,
+            sweep: self.sweep,
+            target: self.target.clone(),
+            ..self.subject.options()?
+        };
+        let named = self.checks.iter().map(|name| Ok(checks::find(name)?.name));
+        let named = named.collect::<Result<Vec<_>>>()?;
+        let only = self.sweep.then_some("decode");
+        if let Some(only) = only
+            && let Some(other) = named.iter().find(|&&name| name != only)
+        {
+            return Err(Error::new(format!(
+                "with these options only `{only}` runs, not `{other}`"
+            )));
+        }
+        let mut lanes = Vec::new();
+        for kind in checks::all() {
+            if named.contains(&kind.name)
+                || named.is_empty() && only.is_none_or(|only| only == kind.name)
+            {
+                lanes.extend((kind.lanes)(&options)?);
+            }
+        }
+        Ok(lanes)
+    }
+
+    fn show(&self, text: String) {
+        if self.json { eprintln!("{text}") } else { say(text) }
+    }
+}
+
+struct Reporter<'a> {
+    run: &'a Run,
+    known: &'a Known,
+    progress: Progress,
+}
+
+impl Observer for Reporter<'_> {
+    fn progress(&self, cases: u64) {
+        self.progress.add_cases(cases);
+    }
+
+    fn accepts(&self, check: &str, title: &str) -> bool {
+        self.known.accepts(check, title)
+    }
+
+    fn finding(&self, finding: &mut Finding) -> Result<()> {
+        let saved = corpus::save(&self.run.out, finding);
+        // A case that cannot be saved is printed instead, so that it is not lost.
+        let path =
+            saved.inspect_err(|_| self.run.show(format!("{finding}\n\n{}", finding.text)))?;
+        if !finding.known {
+            let replay = self.run.subject.replay_command(&path);
+            self.progress
+                .add_finding(|| self.run.show(format!("{finding}\n    replay: {replay}\n")));
+        }
+        finding.case = Some(path);
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! One side's reading of an encoding, in a form that is the same for every spelling of it.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use dissent_core::guest::riscv::Reg;
+use rustc_hash::FxHashMap;
+
+use super::names::{ALIASES, csr_number};
+
+/// An operand.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Value {
+    /// An integer register.
+    X(Reg),
+    /// A floating-point register.
+    F(Reg),
+    /// An immediate, an offset or the number of a control and status register.
+    Number(i64),
+    /// A rounding mode other than the dynamic one, an ordering, a fence set, or nonsense.
+    Word(String),
+}
+
+impl Value {
+    fn parse(word: &str) -> Self {
+        let known = if word.starts_with(|c: char| c.is_ascii_alphabetic()) {
+            static REGISTERS: LazyLock<FxHashMap<String, Value>> = LazyLock::new(|| {
+                let names = Reg::ALL.into_iter().flat_map(|reg| {
+                    let x = [reg.x_name().into(), format!("x{}", reg as u8)];
+                    let f = [reg.f_name().into(), format!("f{}", reg as u8)];
+                    x.map(|name| (name, Value::X(reg)))
+                        .into_iter()
+                        .chain(f.map(|name| (name, Value::F(reg))))
+                });
+                names.chain([("fp".into(), Value::X(Reg::S0))]).collect()
+            });
+            REGISTERS.get(word).cloned().or_else(|| csr_number(word).map(Self::Number))
+        } else {
+            let (sign, digits) = word.strip_prefix('-').map_or((1, word), |digits| (-1, digits));
+            let (radix, digits) =
+                digits.strip_prefix("0x").map_or((10, digits), |digits| (16, digits));
+            u64::from_str_radix(digits, radix)
+                .ok()
+                .map(|n| Self::Number((n as i64).wrapping_mul(sign)))
+        };
+        known.unwrap_or_else(|| Self::Word(word.to_owned()))
+    }
+
+    fn is_register(&self) -> bool {
+        matches!(self, Self::X(_) | Self::F(_))
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::X(reg) => f.write_str(reg.x_name()),
+            Self::F(reg) => f.write_str(reg.f_name()),
+            Self::Number(number) => write!(f, "{number}"),
+            Self::Word(word) => f.write_str(word),
+        }
+    }
+}
+
+/// An instruction with any alias expanded.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reading {
+    /// The length in bytes.
+    pub size: u8,
+    /// In lower case, without the suffix that orders an atomic access.
+    pub mnemonic: String,
+    /// The registers in assembly order, and then the rest, so that `8(sp)` equals `sp, 8`.
+    pub operands: Vec<Value>,
+}
+
+impl Reading {
+    /// Reads a line of assembly. What makes no sense is kept as words, which equal nothing right.
+    pub fn parse(size: u8, text: &str) -> Self {
+        static EXPANSIONS: LazyLock<FxHashMap<(&str, usize), Reading>> = LazyLock::new(|| {
+            ALIASES
+                .iter()
+                .map(|&(name, count, text)| ((name, count), Reading::literal(4, text)))
+                .collect()
+        });
+        let mut reading = if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            Self::literal(size, &text.to_ascii_lowercase())
+        } else {
+            Self::literal(size, text)
+        };
+        if let Some(expansion) = EXPANSIONS.get(&(&*reading.mnemonic, reading.operands.len())) {
+            let fill = |value: &Value| match value {
+                Value::Word(hole) if hole == "$1" => reading.operands[0].clone(),
+                Value::Word(hole) if hole == "$2" => reading.operands[1].clone(),
+                fixed => fixed.clone(),
+            };
+            reading = Self {
+                size,
+                mnemonic: expansion.mnemonic.clone(),
+                operands: expansion.operands.iter().map(fill).collect(),
+            };
+        }
+        reading.operands.sort_by_key(|value| !value.is_register());
+        reading
+    }
+
+    fn literal(size: u8, text: &str) -> Self {
+        let mut words =
+            text.split([' ', '\t', '\n', ',', '(', ')']).filter(|word| !word.is_empty());
+        let name = words.next().unwrap_or_default();
+        let (mnemonic, ordering) = match name.rsplit_once('.') {
+            Some((mnemonic, ordering @ ("aq" | "rl" | "aqrl"))) => (mnemonic, Some(ordering)),
+            _ => (name, None),
+        };
+        let operands = words.chain(ordering).filter(|&word| word != "dyn").map(Value::parse);
+        Self { size, mnemonic: mnemonic.to_owned(), operands: operands.collect() }
+    }
+}
+
+impl fmt::Display for Reading {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.mnemonic)?;
+        let separators = std::iter::once(" ").chain(std::iter::repeat(", "));
+        separators
+            .zip(&self.operands)
+            .try_for_each(|(separator, value)| write!(f, "{separator}{value}"))
+    }
+}

@@ -10,5 +10,6 @@ pub mod entropy;
 mod error;
 pub mod oracles;
 pub mod panics;
+pub mod subjects;
 
 pub use error::{Error, Result};

@@ -33,7 +33,8 @@ impl Kind {
                 check.replay(&case)
             },
             shrink: |document, options| {
-                let (check, case) = C::load(document, options)?;
+                let (check, case) =
+                    C::load(document, &Options { with_oracle: true, ..options.clone() })?;
                 examine(&check, &mut check.open()?, case)
             },
         }

@@ -2,6 +2,7 @@
 
 pub mod decode;
 pub mod encoder;
+pub mod exec;
 pub mod fetcher;
 pub mod frame;
 pub mod ir;
@@ -11,7 +12,9 @@ use crate::{Error, Result};
 
 /// Every built-in check.
 pub fn all() -> impl Iterator<Item = Kind> {
-    [decode::KIND, fetcher::KIND, encoder::KIND, ir::KIND, frame::KIND].into_iter().flatten()
+    [exec::KIND, decode::KIND, fetcher::KIND, encoder::KIND, ir::KIND, frame::KIND]
+        .into_iter()
+        .flatten()
 }
 
 /// The built-in check called `name`.

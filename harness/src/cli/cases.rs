@@ -5,25 +5,13 @@ use std::process::ExitCode;
 
 use rayon::prelude::*;
 
+use super::subject::{SubjectArgs, TargetArgs};
 use super::{AGREED, DIVERGED, FAILED, say};
 use crate::campaign::Kind;
-use crate::check::{Options, Verdict};
+use crate::check::{Check, Verdict};
+use crate::checks::exec::{self, Exec, Format};
 use crate::corpus::{self, Document};
 use crate::{Error, Result, checks};
-
-#[derive(Debug, clap::Args)]
-pub struct SubjectArgs {}
-
-impl SubjectArgs {
-    pub fn options(&self) -> Result<Options> {
-        Ok(Options::default())
-    }
-
-    /// The command line that replays the case at `path` on this subject.
-    pub fn replay_command(&self, path: &Path) -> String {
-        shell_words::join(["dissent", "replay", &path.to_string_lossy()])
-    }
-}
 
 fn open(path: &Path) -> Result<(Kind, Document)> {
     let document = Document::read(path)?;
@@ -46,7 +34,9 @@ impl Replay {
         let files = corpus::case_files(&self.paths)?;
         let replay = |path: &PathBuf| {
             let (kind, document) = open(path)?;
-            (kind.replay)(&document, &options).map(Some)
+            // Only `exec` cases have a subject to choose.
+            let concerned = options.subject.is_none() || kind.name == Exec::NAME;
+            concerned.then(|| (kind.replay)(&document, &options)).transpose()
         };
         let results: Vec<Result<Option<Verdict>>> = files.par_iter().map(replay).collect();
         let (mut agreed, mut diverged, mut failed, mut skipped) = (0, 0, 0, 0);
@@ -57,7 +47,11 @@ impl Replay {
                     let detail = divergence.detail.replace('\n', "\n    ");
                     say(format_args!("{}: {}\n    {detail}\n", path.display(), divergence.title));
                 }
-                Ok(Some(_)) => agreed += 1,
+                Ok(Some(Verdict::Agree)) => agreed += 1,
+                Ok(Some(Verdict::Excused(reason))) => {
+                    skipped += 1;
+                    say(format_args!("{}: skipped: {reason}", path.display()));
+                }
                 Ok(None) => skipped += 1,
                 Err(error) => {
                     failed += 1;
@@ -97,6 +91,33 @@ impl Shrink {
         })?;
         let path = corpus::save(&self.out, &finding)?;
         say(format_args!("{finding}\n    replay: {}", self.subject.replay_command(&path)));
+        Ok(AGREED.into())
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Export {
+    /// A case file of the `exec` check
+    case: PathBuf,
+    /// What to write
+    #[arg(long)]
+    format: Format,
+    #[command(flatten)]
+    target: TargetArgs,
+    /// Where to write it
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+}
+
+impl Export {
+    pub fn execute(self) -> Result<ExitCode> {
+        let bytes =
+            exec::export(&Document::read(&self.case)?, &self.target.options()?, self.format)?;
+        corpus::write_whole(
+            &self.output,
+            &bytes,
+            if self.format == Format::Elf { 0o777 } else { 0o666 },
+        )?;
         Ok(AGREED.into())
     }
 }

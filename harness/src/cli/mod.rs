@@ -2,9 +2,11 @@
 
 mod cases;
 mod compiler;
+mod exec;
 mod progress;
 mod report;
 mod run;
+mod subject;
 
 use std::process::ExitCode;
 
@@ -27,6 +29,10 @@ enum Command {
     Replay(cases::Replay),
     /// Makes a diverging case smaller
     Shrink(cases::Shrink),
+    /// Writes a case in a form that other tools read
+    Export(cases::Export),
+    /// Runs a static RISC-V Linux program, and exits as it does
+    Exec(exec::Exec),
     #[command(flatten)]
     Compiler(compiler::Command),
 }
@@ -37,6 +43,8 @@ pub fn main() -> ExitCode {
         Command::Run(command) => command.execute(),
         Command::Replay(command) => command.execute(),
         Command::Shrink(command) => command.execute(),
+        Command::Export(command) => command.execute(),
+        Command::Exec(command) => command.execute(),
         Command::Compiler(command) => command.execute(),
     };
     result.unwrap_or_else(|error| {

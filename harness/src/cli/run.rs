@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use dissent_core::guest::riscv::Isa;
-
-use super::cases::SubjectArgs;
 use super::progress::Progress;
+use super::subject::SubjectArgs;
 use super::{AGREED, DIVERGED, report, say};
 use crate::campaign::{Campaign, Finding, Lane, Limit, Observer, Shard};
 use crate::check::Options;
+use crate::checks::exec::Shape;
 use crate::corpus::{self, Known};
 use crate::{Error, Result, checks};
 
@@ -37,11 +36,12 @@ pub struct Run {
     /// Runs only the I-th of N parts of the work, with I from 1
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
-    /// The guest's instruction set, as in rv64gc_zba_zbb, rv32im or rv32e
-    #[arg(long)]
-    isa: Option<Isa>,
     #[command(flatten)]
     subject: SubjectArgs,
+    /// The kinds of program for `exec`: straight, short, mixed, branches, calls, memory, atomic,
+    /// float, idioms, far, long, hot, patch, traps [default: all]
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    shape: Vec<Shape>,
     /// Makes `decode` take every encoding in turn, and ends when it has
     #[arg(long)]
     sweep: bool,
@@ -113,14 +113,14 @@ impl Run {
 
     fn lanes(&self) -> Result<Vec<Lane>> {
         let options = Options {
-            isa: self.isa,
+            shapes: self.shape.clone(),
             sweep: self.sweep,
             target: self.target.clone(),
             ..self.subject.options()?
         };
         let named = self.checks.iter().map(|name| Ok(checks::find(name)?.name));
         let named = named.collect::<Result<Vec<_>>>()?;
-        let only = self.sweep.then_some("decode");
+        let only = options.subject.as_ref().map(|_| "exec").or(self.sweep.then_some("decode"));
         if let Some(only) = only
             && let Some(other) = named.iter().find(|&&name| name != only)
         {

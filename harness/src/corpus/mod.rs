@@ -18,7 +18,10 @@ pub fn case_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
         for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
-            let entry = entry.map_err(Error::new)?;
+            let entry = entry.map_err(|error| Error::Io {
+                path: error.path().unwrap_or(path).to_owned(),
+                source: error.into(),
+            })?;
             let is_case =
                 entry.path().extension().is_some_and(|end| end.eq_ignore_ascii_case("case"));
             if !entry.file_type().is_dir() && (is_case || entry.depth() == 0) {

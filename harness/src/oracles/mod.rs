@@ -2,3 +2,6 @@
 
 pub mod backend;
 pub mod disassemblers;
+pub mod qemu;
+#[cfg(feature = "unicorn")]
+pub mod unicorn;

@@ -64,7 +64,7 @@ super::row::instructions! {
     Sllw      "sllw"       [I RV64]    0x0000103b [RD RS1 RS2]                 Word(ShiftLeft);
     Srlw      "srlw"       [I RV64]    0x0000503b [RD RS1 RS2]                 Word(ShiftRight);
     Sraw      "sraw"       [I RV64]    0x4000503b [RD RS1 RS2]                 Word(ShiftRightSigned);
-    FenceTso  "fence.tso"  [I]         0x8330000f []                           Fence;
+    FenceTso  "fence.tso"  [I]         0x8330000f [NO_RD NO_RS1]               Fence;
     Fence     "fence"      [I]         0x0000000f [PRED SUCC NO_FM NO_RD NO_RS1] Fence;
     Ecall     "ecall"      [I]         0x00000073 []                           Raise(SystemCall);
     Ebreak    "ebreak"     [I]         0x00100073 []                           Raise(Breakpoint);

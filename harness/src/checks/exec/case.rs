@@ -1,0 +1,222 @@
+//! A RISC-V program, the states it starts from, and how it ends.
+
+use std::ops::Range;
+
+use dissent_core::guest::Cause;
+use dissent_core::guest::riscv::{Inst, Isa, Op};
+use dissent_core::memory::PAGE_SIZE;
+
+use super::Circumstance;
+use super::field::has_target;
+
+/// The size of each of the two data windows.
+pub const WINDOW: usize = 64;
+
+/// Where programs and their data lie.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Layout {
+    /// The start of [`Self::code_area`].
+    pub code: u64,
+    /// The start of the first of the [`Self::data_areas`].
+    pub data: u64,
+}
+
+impl Layout {
+    /// The distance between the two data areas. Their addresses share their low 20 bits, which
+    /// confuses caches that look at too few.
+    pub const DATA_STRIDE: u64 = 1 << 20;
+    /// The room for data, and for an ELF's tables after the second area.
+    pub const DATA_SIZE: u64 = 8 << 20;
+
+    /// All code. One `jal` reaches across it.
+    pub fn code_area(&self) -> Range<u64> {
+        self.code..self.code + (1 << 20)
+    }
+
+    /// The code area without its first 64 KiB, which hold an ELF's set-up code.
+    pub fn program_area(&self) -> Range<u64> {
+        self.code + (64 << 10)..self.code_area().end
+    }
+
+    /// Two pairs of writable pages, zero outside their windows.
+    pub fn data_areas(&self) -> [Range<u64>; 2] {
+        [self.data, self.data + Self::DATA_STRIDE].map(|start| start..start + 2 * PAGE_SIZE)
+    }
+
+    /// The addresses of the two windows. Each straddles the page edge in its area.
+    pub fn windows(&self) -> [u64; 2] {
+        self.data_areas().map(|area| area.start + PAGE_SIZE - WINDOW as u64 / 2)
+    }
+
+    /// A page that is never mapped, straight after the first data area.
+    pub fn guard(&self) -> Range<u64> {
+        self.data_areas()[0].end..self.data_areas()[0].end + PAGE_SIZE
+    }
+}
+
+/// An instruction at its address.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Placed {
+    /// Where it starts.
+    pub address: u64,
+    /// The instruction.
+    pub inst: Inst,
+}
+
+impl Placed {
+    /// The instruction that ends a program, at `address`.
+    pub fn exit(address: u64) -> Self {
+        Self { address, inst: Inst::blank(Op::Ecall) }
+    }
+
+    /// True for an instruction that ends the program.
+    pub fn is_exit(&self) -> bool {
+        self.inst.op == Op::Ecall
+    }
+
+    /// The address after the instruction.
+    pub fn end(&self) -> u64 {
+        self.address + u64::from(self.inst.size())
+    }
+}
+
+/// Code that runs from its entry until it reaches an `ecall`, or traps.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Program {
+    /// The guest's instruction set.
+    pub isa: Isa,
+    /// Where code and data lie.
+    pub layout: Layout,
+    /// The address of the first instruction to run.
+    pub entry: u64,
+    /// The instructions in address order. A correct run never reaches the gaps between them.
+    pub code: Vec<Placed>,
+}
+
+impl Program {
+    /// No correct run takes more instructions than this.
+    pub const MAX_STEPS: u64 = 1_000_000;
+
+    /// The address and bytes of each stretch of code without a gap.
+    pub fn segments(&self) -> impl Iterator<Item = (u64, Vec<u8>)> {
+        self.runs().map(|run| {
+            (run[0].address, run.iter().flat_map(|placed| placed.inst.bytes()).collect())
+        })
+    }
+
+    /// The addresses of each stretch of code without a gap.
+    pub fn stretches(&self) -> impl Iterator<Item = Range<u64>> {
+        self.runs().map(|run| run[0].address..run[run.len() - 1].end())
+    }
+
+    fn runs(&self) -> impl Iterator<Item = &[Placed]> {
+        self.code.chunk_by(|first, second| first.end() == second.address)
+    }
+
+    /// The instructions, without the exits.
+    pub fn body(&self) -> impl Iterator<Item = &Placed> {
+        self.code.iter().filter(|placed| !placed.is_exit())
+    }
+
+    /// The index of the instruction that has a byte at `address`.
+    pub fn index_at(&self, address: u64) -> Option<usize> {
+        let index = self.code.partition_point(|placed| placed.end() <= address);
+        self.code.get(index).is_some_and(|placed| placed.address <= address).then_some(index)
+    }
+
+    /// The instruction that a jump or branch finds if it lands on the upper half of another.
+    pub fn inner_target(&self, jump: &Placed) -> Option<Inst> {
+        let target =
+            has_target(&jump.inst).then(|| jump.address.wrapping_add(jump.inst.imm as u64))?;
+        let outer =
+            Some(self.code[self.index_at(target)?]).filter(|outer| outer.address + 2 == target)?;
+        Inst::decode(self.isa, &outer.inst.encode().to_le_bytes()[2..])
+    }
+
+    /// True if no instruction has a byte in `range`.
+    pub fn is_free(&self, range: Range<u64>) -> bool {
+        let index = self.code.partition_point(|placed| placed.end() <= range.start);
+        self.code.get(index).is_none_or(|placed| placed.address >= range.end)
+    }
+}
+
+/// Everything that a program may read and change, apart from the pc and its own code.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct State {
+    /// The integer registers, zero-extended on RV32. Those that the guest lacks are zero.
+    pub x: [u64; 32],
+    /// The floating-point registers: 64 bits with D, 32 with only F, or else zero.
+    pub f: [u64; 32],
+    /// The rounding mode and the accrued flags.
+    pub fcsr: u8,
+    /// The bytes at [`Layout::windows`].
+    pub data: [[u8; WINDOW]; 2],
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self { x: [0; 32], f: [0; 32], fcsr: 0, data: [[0; WINDOW]; 2] }
+    }
+}
+
+/// The bits of [`State::f`] that a guest has.
+pub fn float_mask(isa: Isa) -> u64 {
+    match (isa.contains(Isa::D), isa.contains(Isa::F)) {
+        (true, _) => u64::MAX,
+        (false, true) => u32::MAX.into(),
+        (false, false) => 0,
+    }
+}
+
+/// How a run ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Outcome {
+    /// The state at that point.
+    pub state: State,
+    /// The address of the exit, or of the instruction that trapped.
+    pub pc: u64,
+    /// `None` for a run that reached an exit.
+    pub trap: Option<Cause>,
+    /// What only our own engines report.
+    pub meter: Option<Meter>,
+}
+
+/// Details in which our engines must agree with each other.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Meter {
+    /// The number of instructions that completed.
+    pub retired: u64,
+    /// The address that a trap named.
+    pub trap_address: u64,
+    /// A hash of the pc and the count wherever a budget ran out.
+    pub pauses: u64,
+}
+
+/// One program, and the states that it starts from in turn.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Case {
+    /// The program.
+    pub program: Program,
+    /// A program that patches itself has only one.
+    pub starts: Vec<State>,
+    /// The result of each start, for a case that was read from a file.
+    pub stored: Vec<Outcome>,
+    /// What shrinking found the divergence to depend on.
+    pub only_when: Vec<Circumstance>,
+}
+
+impl Case {
+    /// A case with no stored result.
+    pub fn new(program: Program, starts: Vec<State>) -> Self {
+        Self { program, starts, stored: Vec::new(), only_when: Vec::new() }
+    }
+
+    /// A program that only exits, from a state of zeros.
+    pub fn empty(isa: Isa, layout: Layout) -> Self {
+        let entry = layout.program_area().start;
+        Self::new(
+            Program { isa, layout, entry, code: vec![Placed::exit(entry)] },
+            vec![State::default()],
+        )
+    }
+}

@@ -1,0 +1,279 @@
+//! Says how a run differs from the reference's, as a title and in detail.
+
+use std::fmt::Write;
+
+use dissent_core::guest::riscv::{Inst, Isa, Meaning, NAN_BOX, Syntax, TABLE};
+
+use super::case::{Case, Outcome, Placed, Program};
+use super::field::{Field, destination, has_target, mentions, sources, writes_memory};
+use super::trace::{Step, Trace};
+use crate::check::Divergence;
+use crate::subjects::Failure;
+use crate::subjects::command::Word;
+
+/// A shrunk program that is longer than this is about its length, not its opcodes.
+pub const LONG: usize = 8;
+/// A run that repeats an instruction this often is about heat, not about its loop.
+const HOT: usize = 8;
+const MAX_LISTED: usize = 24;
+const MAX_FIELDS: usize = 6;
+
+pub const NOT_BOXED: &str = "result not NaN-boxed";
+
+/// True if two outcomes are the same in all that both report.
+pub fn agree(a: &Outcome, b: &Outcome) -> bool {
+    let meters_agree = a.meter.zip(b.meter).is_none_or(|(a, b)| a == b);
+    a.pc == b.pc && a.trap == b.trap && a.state == b.state && meters_agree
+}
+
+/// One start of a case on which two sides differ.
+pub struct Conflict<'a> {
+    pub case: &'a Case,
+    pub input: usize,
+    /// The reference engine's run from that start.
+    pub trace: &'a Trace,
+    pub subject: (&'a str, &'a Result<Outcome, Failure>),
+    pub reference: (&'a str, &'a Outcome),
+}
+
+struct Difference {
+    kind: &'static str,
+    /// The first part of the state that differs, if one is known to.
+    field: Option<Field>,
+    lines: Vec<String>,
+}
+
+impl Conflict<'_> {
+    pub fn divergence(&self) -> Divergence {
+        let (program, difference) = (&self.case.program, self.difference());
+        let repeated = self.case.starts.len() > 1 || self.is_hot();
+        let opcodes = self.opcodes();
+        let instructions = program.body().count();
+        let mut title = match instructions {
+            0 => "set-up code".to_owned(),
+            1..=LONG => opcodes.join(", "),
+            _ => "a long sequence".to_owned(),
+        };
+        title = format!("{title}: {}", difference.kind);
+        let mut conditions: Vec<_> = self.case.only_when.iter().map(|only| only.phrase()).collect();
+        conditions.extend((repeated && instructions <= LONG).then_some("when run repeatedly"));
+        conditions.iter().for_each(|condition| title += &format!(", {condition}"));
+
+        let mut suspects = opcodes;
+        suspects.extend(self.case.only_when.iter().map(|only| only.phrase().to_owned()));
+        let tentative = matches!(self.subject.1, Err(Failure::Hang { tentative: true, .. }));
+        let detail = self.detail(&difference);
+        Divergence { title, detail, instructions, suspects, input: self.input, tentative }
+    }
+
+    fn is_hot(&self) -> bool {
+        self.trace.steps.len() > HOT * self.case.program.code.len().saturating_sub(1)
+    }
+
+    /// The distinct opcodes in the order that they first run, without those that only make a loop.
+    fn opcodes(&self) -> Vec<String> {
+        let program = &self.case.program;
+        let mut order: Vec<usize> =
+            (0..program.code.len()).filter(|&i| !program.code[i].is_exit()).collect();
+        if order.len() <= LONG {
+            order.sort_by_cached_key(|&index| {
+                self.trace.steps.iter().position(|step| step.index == index).unwrap_or(usize::MAX)
+            });
+        }
+        let mut insts: Vec<Inst> = order.iter().map(|&index| program.code[index].inst).collect();
+        if self.is_hot() {
+            let closers: Vec<Inst> = insts.iter().copied().filter(has_target).collect();
+            let counts = |inst: &Inst| {
+                matches!(inst.meaning(), Meaning::Immediate(_) | Meaning::WordImmediate(_))
+                    && inst.rd == inst.rs1
+                    && closers.iter().flat_map(sources).any(|read| read == Field::X(inst.rd))
+            };
+            let payload: Vec<Inst> =
+                insts.iter().copied().filter(|i| !has_target(i) && !counts(i)).collect();
+            insts = if payload.is_empty() { insts } else { payload };
+        }
+        let mut names: Vec<String> = Vec::new();
+        for name in insts.iter().map(|inst| opcode_name(program.isa, inst)) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        names
+    }
+
+    fn difference(&self) -> Difference {
+        let (name, expected) = (self.subject.0, self.reference.1);
+        let failure = match self.subject.1 {
+            Ok(got) => return self.difference_from(got),
+            Err(failure) => failure,
+        };
+        let (kind, field, text) = match failure {
+            Failure::Crash(text) => ("crash", None, text.clone()),
+            Failure::Panic(text) => ("panic", None, text.clone()),
+            Failure::Hang { detail, .. } => ("hang", None, detail.clone()),
+            Failure::StrayWrite(address) => {
+                ("wrong memory", None, format!("wrote to {address:#x}"))
+            }
+            Failure::MissingTrap => ("missing trap", None, "went on".to_owned()),
+            Failure::Mismatch(Some(Word::State(field))) => {
+                let value =
+                    format!("{} is not {:#x}", self.name(*field), field.get(&expected.state));
+                (self.kind_of(*field), Some(*field), value)
+            }
+            Failure::Mismatch(Some(Word::Exit)) => {
+                ("wrong control flow", None, "took another exit".to_owned())
+            }
+            Failure::Mismatch(None) | Failure::Excused(_) => {
+                ("wrong result", None, "failed the program's own check".to_owned())
+            }
+        };
+        let lines =
+            vec![format!("{name}: {text}"), format!("{}: {}", self.reference.0, ending(expected))];
+        Difference { kind, field, lines }
+    }
+
+    fn difference_from(&self, got: &Outcome) -> Difference {
+        let (isa, expected) = (self.case.program.isa, self.reference.1);
+        let both = |what: &str, got: String, expected: String| {
+            let width = self.subject.0.len().max(self.reference.0.len());
+            [(what, self.subject.0, got), ("", self.reference.0, expected)]
+                .map(|(what, side, value)| format!("{what:9} {side:width$}  {value}"))
+        };
+        // Every register is compared, also those that the guest should not have.
+        let everything = Isa::RV64GC;
+        let differs = |field: &Field| field.get(&got.state) != field.get(&expected.state);
+        let x0 = Field::X(Default::default());
+        let mut fields: Vec<Field> = Field::all(everything).chain([x0]).filter(differs).collect();
+        fields.sort_by_key(|&field| {
+            (field == Field::Fcsr, self.last_writer(Some(field)).unwrap_or(usize::MAX))
+        });
+        let mut lines = Vec::new();
+        if (got.pc, got.trap) != (expected.pc, expected.trap) {
+            lines.extend(both("end", ending(got), ending(expected)));
+        }
+        for &field in fields.iter().take(MAX_FIELDS) {
+            let digits = 2 + field.mask(isa).count_ones() as usize / 4;
+            let show = |outcome: &Outcome| format!("{:#0digits$x}", field.get(&outcome.state));
+            lines.extend(both(&self.name(field), show(got), show(expected)));
+        }
+        let unboxed = |field: Field| {
+            matches!(field, Field::F(_))
+                && field.get(&got.state) | NAN_BOX == field.get(&expected.state)
+        };
+        let field =
+            fields.first().copied().filter(|_| lines.len() == 2 * fields.len().min(MAX_FIELDS));
+        let kind = match (got.trap, expected.trap, field) {
+            (Some(_), None, _) => "unexpected trap",
+            (None, Some(_), _) => "missing trap",
+            _ if got.trap != expected.trap => "wrong trap cause",
+            (Some(_), ..) if got.pc != expected.pc => "wrong trap pc",
+            _ if got.pc != expected.pc => "wrong control flow",
+            (.., Some(field)) if unboxed(field) => NOT_BOXED,
+            (.., Some(field)) => self.kind_of(field),
+            (.., None) => {
+                let show = |outcome: &Outcome| format!("{:x?}", outcome.meter.unwrap_or_default());
+                lines.extend(both("meter", show(got), show(expected)));
+                "wrong count or trap address"
+            }
+        };
+        Difference { kind, field, lines }
+    }
+
+    fn kind_of(&self, field: Field) -> &'static str {
+        match field {
+            Field::Fcsr => "wrong flags",
+            Field::Data(_) => "wrong memory",
+            _ if self.last_writer(Some(field)).is_some() => "wrong result",
+            _ => "wrong register changed",
+        }
+    }
+
+    fn name(&self, field: Field) -> String {
+        field.name(self.case.program.layout.windows()).to_string()
+    }
+
+    /// The last step that wrote `field`, or the last of all.
+    fn last_writer(&self, field: Option<Field>) -> Option<usize> {
+        self.trace.steps.iter().rposition(|Step { inst, index, .. }| match field {
+            Some(Field::Fcsr) => matches!(
+                inst.meaning(),
+                Meaning::Float(..) | Meaning::Csr(_) | Meaning::CsrImmediate(_)
+            ),
+            Some(Field::Data(_)) => writes_memory(inst.meaning()),
+            Some(register) => destination(inst) == Some(register),
+            None => !self.case.program.code[*index].is_exit(),
+        })
+    }
+
+    fn detail(&self, difference: &Difference) -> String {
+        let (program, start) = (&self.case.program, &self.case.starts[self.input]);
+        let step = self.last_writer(difference.field).or(self.last_writer(None));
+        let culprit = step.map(|step| self.trace.steps[step].index);
+        let mut text = String::new();
+        let first = culprit.unwrap_or(0).saturating_sub(MAX_LISTED - 4);
+        for (index, placed) in program.code.iter().enumerate().skip(first).take(MAX_LISTED) {
+            let marker = if Some(index) == culprit { "  <- first difference" } else { "" };
+            writeln!(text, "{}{marker}", line(placed)).ok();
+        }
+        let inputs = inputs(program).into_iter().take(2 * MAX_FIELDS);
+        let inputs: Vec<_> =
+            inputs.map(|field| format!("{} = {:#x}", self.name(field), field.get(start))).collect();
+        writeln!(
+            text,
+            "on {}{}{}",
+            program.isa,
+            if inputs.is_empty() { "" } else { ", from " },
+            inputs.join(", ")
+        )
+        .ok();
+        if self.input > 0 {
+            writeln!(text, "in run {} of the program", self.input + 1).ok();
+        }
+        text + &difference.lines.join("\n")
+    }
+}
+
+/// A line of a listing, and of a case file.
+pub fn line(placed: &Placed) -> String {
+    format!("{:#x}: {}", placed.address, placed.inst)
+}
+
+/// The registers that a program reads, and `fcsr` if it rounds by it.
+fn inputs(program: &Program) -> Vec<Field> {
+    let mut fields = Vec::new();
+    for Placed { inst, .. } in program.body() {
+        let rounds =
+            inst.operands().any(|(operand, mode)| operand.syntax == Syntax::Rounding && mode == 7);
+        let reads_fcsr =
+            rounds || matches!(inst.meaning(), Meaning::Csr(_) | Meaning::CsrImmediate(_));
+        for field in sources(inst).chain(reads_fcsr.then_some(Field::Fcsr)) {
+            if field != Field::X(Default::default()) && !fields.contains(&field) {
+                fields.push(field);
+            }
+        }
+    }
+    fields
+}
+
+fn ending(outcome: &Outcome) -> String {
+    match outcome.trap {
+        Some(cause) => format!("{cause} at {:#x}", outcome.pc),
+        None => format!("exit at {:#x}", outcome.pc),
+    }
+}
+
+/// The mnemonic, or for an illegal encoding that of the instruction whose reserved form it is.
+fn opcode_name(isa: Isa, inst: &Inst) -> String {
+    if !inst.is_illegal() {
+        return inst.op.row().mnemonic.to_owned();
+    }
+    let resembles = |row: &&dissent_core::guest::riscv::Row| {
+        row.op.is_in(isa)
+            && inst.encode() & row.mask == row.bits
+            && mentions(&Inst::blank(row.op)).count() > 0
+    };
+    match TABLE.iter().find(resembles) {
+        Some(row) => format!("reserved {}", row.mnemonic),
+        None => format!("illegal {}-bit encoding", 8 * inst.size()),
+    }
+}

@@ -1,0 +1,219 @@
+//! The body of an `exec` case file.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use dissent_core::guest::Cause;
+use dissent_core::guest::riscv::{Inst, Isa, Reg};
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::Circumstance;
+use super::case::{Case, Layout, Outcome, Placed, Program, State};
+use super::compare::line;
+use super::field::Field;
+use crate::corpus::Document;
+use crate::subjects::{Need, Platform};
+use crate::{Error, Result};
+
+type Text = Spanned<String>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct Body {
+    isa: Text,
+    code: Text,
+    data: Text,
+    /// For the reader. What counts is what the program does.
+    #[serde(default, rename = "needs")]
+    _needs: Vec<Need>,
+    #[serde(default)]
+    only_when: Vec<Circumstance>,
+    entry: Text,
+    program: Text,
+    run: Spanned<Vec<Run>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Run {
+    #[serde(default)]
+    start: BTreeMap<Text, Text>,
+    end: Spanned<BTreeMap<Text, Text>>,
+}
+
+fn hex(text: &str) -> Option<u64> {
+    let digits = text.trim().to_lowercase().replace('_', "");
+    digits
+        .strip_prefix("0x")
+        .map_or_else(|| digits.parse().ok(), |digits| u64::from_str_radix(digits, 16).ok())
+}
+
+/// The fields in which `state` differs from `base`, as TOML lines.
+fn changes(program: &Program, base: &State, state: &State) -> String {
+    let changed = Field::all(program.isa).filter(|field| field.get(base) != field.get(state));
+    changed
+        .map(|field| {
+            format!("{} = \"{:#x}\"\n", field.name(program.layout.windows()), field.get(state))
+        })
+        .collect()
+}
+
+/// The text of `case`, whose starts end in `outcomes`.
+pub fn write(case: &Case, outcomes: &[Outcome], needs: &BTreeSet<Need>) -> Result<String> {
+    let (program, Layout { code, data }) = (&case.program, case.program.layout);
+    let mut text =
+        format!("isa = \"{}\"\ncode = \"{code:#x}\"\ndata = \"{data:#x}\"\n", program.isa);
+    text += &format!("needs = {}\n", toml::Value::try_from(needs).map_err(Error::new)?);
+    if !case.only_when.is_empty() {
+        text += &format!(
+            "only-when = {}\n",
+            toml::Value::try_from(&case.only_when).map_err(Error::new)?
+        );
+    }
+    let listing: String = program.code.iter().map(|placed| line(placed) + "\n").collect();
+    text += &format!("entry = \"{:#x}\"\nprogram = '''\n{listing}'''\n", program.entry);
+    for (start, end) in case.starts.iter().zip(outcomes) {
+        let trap = end.trap.map(|cause| format!("trap = \"{cause}\"\n")).unwrap_or_default();
+        let (before, after) =
+            (changes(program, &State::default(), start), changes(program, start, &end.state));
+        write!(
+            text,
+            "\n[[run]]\n[run.start]\n{before}[run.end]\npc = \"{:#x}\"\n{trap}{after}",
+            end.pc
+        )
+        .ok();
+    }
+    Ok(text)
+}
+
+struct Reader<'a>(&'a Document);
+
+impl Reader<'_> {
+    fn error(&self, text: &Text, message: impl std::fmt::Display) -> Error {
+        self.0.error_at(text.span(), message)
+    }
+
+    fn number(&self, text: &Text, mask: u64) -> Result<u64> {
+        let number = hex(text.get_ref())
+            .ok_or_else(|| self.error(text, "expected a number, as in \"0x2a\""))?;
+        match number & !mask {
+            0 => Ok(number),
+            _ => {
+                Err(self
+                    .error(text, format_args!("this does not fit in {} bits", mask.count_ones())))
+            }
+        }
+    }
+
+    fn code(&self, isa: Isa, layout: Layout, listing: &Text) -> Result<Vec<Placed>> {
+        let (mut code, mut searched): (Vec<Placed>, _) = (Vec::new(), listing.span().start);
+        let lines =
+            listing.get_ref().lines().map(|line| line.split('#').next().unwrap_or_default().trim());
+        for line in lines.filter(|line| !line.is_empty()) {
+            let found = self.0.text()[searched..].find(line).map(|offset| searched + offset);
+            let span = found.map_or(listing.span(), |start| start..start + line.len());
+            searched = found.map_or(searched, |_| span.end);
+            let error = |message: &dyn std::fmt::Display| self.0.error_at(span.clone(), message);
+            let next = code.last().map(Placed::end);
+            let (address, inst) =
+                line.split_once(':').map_or((next, line), |(address, inst)| (hex(address), inst));
+            let address = address
+                .ok_or_else(|| error(&"expected an address and a colon before the instruction"))?;
+            let inst = Inst::parse(isa, inst).map_err(|cause| error(&cause))?;
+            let area = layout.program_area();
+            if !(area.start..=area.end - u64::from(inst.size())).contains(&address) {
+                return Err(error(&format_args!(
+                    "programs lie from {:#x} to {:#x}",
+                    area.start, area.end
+                )));
+            } else if !address.is_multiple_of(isa.alignment().into()) {
+                return Err(error(&"this address is misaligned"));
+            } else if next.is_some_and(|next| address < next) {
+                return Err(error(&"this starts before the instruction above it ends"));
+            }
+            code.push(Placed { address, inst });
+        }
+        Ok(code)
+    }
+
+    fn set(&self, program: &Program, state: &mut State, name: &Text, value: &Text) -> Result<()> {
+        let (lower, windows) = (name.get_ref().to_lowercase(), program.layout.windows());
+        let register = Reg::parse_x(&lower).map(Field::X).or(Reg::parse_f(&lower).map(Field::F));
+        let is_named = |field: &Field| {
+            register.map_or_else(|| field.name(windows).to_string() == lower, |reg| reg == *field)
+        };
+        let unknown = || {
+            self.error(
+                name,
+                format_args!(
+                    "{} has no such register, and the data windows no such word",
+                    program.isa
+                ),
+            )
+        };
+        let field = Field::all(program.isa).find(is_named).ok_or_else(unknown)?;
+        field.set(state, self.number(value, field.mask(program.isa))?);
+        Ok(())
+    }
+
+    fn run(&self, program: &Program, run: &Run) -> Result<(State, Outcome)> {
+        let mut start = State::default();
+        run.start
+            .iter()
+            .try_for_each(|(name, value)| self.set(program, &mut start, name, value))?;
+        let (mut state, mut pc, mut trap) = (start.clone(), None, None);
+        for (name, value) in run.end.get_ref() {
+            match name.get_ref().to_lowercase().as_str() {
+                "pc" => pc = Some(self.number(value, u64::MAX)?),
+                "trap" => {
+                    let cause = Cause::ALL
+                        .into_iter()
+                        .find(|cause| cause.name().eq_ignore_ascii_case(value.get_ref()));
+                    let causes = || Cause::ALL.map(Cause::name).join(", ");
+                    trap = Some(cause.ok_or_else(|| {
+                        self.error(value, format_args!("expected one of: {}", causes()))
+                    })?);
+                }
+                _ => self.set(program, &mut state, name, value)?,
+            }
+        }
+        let pc = pc.ok_or_else(|| self.0.error_at(run.end.span(), "missing field `pc`"))?;
+        Ok((
+            start,
+            Outcome {
+                state,
+                pc,
+                trap: trap.filter(|&cause| cause != Cause::SystemCall),
+                meter: None,
+            },
+        ))
+    }
+}
+
+/// Reads a case with its stored results.
+pub fn read(document: &Document) -> Result<Case> {
+    let (body, reader) = (document.body::<Body>()?, Reader(document));
+    let isa: Isa = body.isa.get_ref().parse().map_err(|error| reader.error(&body.isa, error))?;
+    let layout = Layout {
+        code: reader.number(&body.code, u64::MAX)?,
+        data: reader.number(&body.data, u64::MAX)?,
+    };
+    Platform::precise()
+        .at(layout)
+        .validate(isa)
+        .map_err(|error| reader.error(&body.code, error))?;
+    let code = reader.code(isa, layout, &body.program)?;
+    let program = Program { isa, layout, entry: reader.number(&body.entry, u64::MAX)?, code };
+    if program.index_at(program.entry).is_none() {
+        return Err(reader.error(&body.entry, "no instruction lies at the entry"));
+    } else if !(1..=MAX_RUNS).contains(&body.run.get_ref().len()) {
+        return Err(document
+            .error_at(body.run.span(), format_args!("a case has from 1 to {MAX_RUNS} runs")));
+    }
+    let runs = body.run.get_ref().iter().map(|run| reader.run(&program, run));
+    let (starts, stored) = runs.collect::<Result<_>>()?;
+    Ok(Case { program, starts, stored, only_when: body.only_when })
+}
+
+const MAX_RUNS: usize = super::generate::MAX_STARTS as usize;

@@ -1,0 +1,341 @@
+//! The kinds of program, as weights over the gadgets that programs are built from.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::builder::Builder;
+use super::catalog::{Catalog, Family};
+use crate::subjects::Need;
+use crate::{Error, Result};
+use dissent_core::guest::riscv::Op;
+
+/// A few instructions with one purpose.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Gadget {
+    Integer,
+    Float,
+    Access,
+    AccessRun,
+    ComputedAccess,
+    Reservation,
+    ControlRegister,
+    Fence,
+    Idiom,
+    EnteredIdiom,
+    Redefinition,
+    Conditional,
+    Loop,
+    Calls,
+    IndirectJump,
+    JumpTable,
+    OverlappingJump,
+    Excursion,
+}
+
+pub type Weights = [(Gadget, u32)];
+
+use Gadget::*;
+
+const STRAIGHT: &Weights =
+    &[(Integer, 24), (Float, 10), (Access, 6), (Idiom, 2), (ControlRegister, 1)];
+const SHORT: &Weights = &[
+    (Integer, 20),
+    (Float, 14),
+    (Access, 8),
+    (Conditional, 3),
+    (ControlRegister, 1),
+    (Fence, 1),
+    (IndirectJump, 1),
+    (Reservation, 1),
+];
+const MIXED: &Weights = &[
+    (Integer, 24),
+    (Float, 10),
+    (Access, 8),
+    (AccessRun, 2),
+    (ComputedAccess, 2),
+    (Reservation, 1),
+    (ControlRegister, 2),
+    (Fence, 1),
+    (Idiom, 5),
+    (EnteredIdiom, 1),
+    (Redefinition, 2),
+    (Conditional, 6),
+    (Loop, 2),
+    (Calls, 1),
+    (IndirectJump, 1),
+    (JumpTable, 1),
+    (OverlappingJump, 1),
+    (Excursion, 1),
+];
+const BRANCHES: &Weights = &[
+    (Integer, 10),
+    (Idiom, 2),
+    (Access, 2),
+    (Conditional, 10),
+    (Loop, 4),
+    (JumpTable, 1),
+    (OverlappingJump, 1),
+];
+const CALLS: &Weights = &[
+    (Integer, 8),
+    (Access, 2),
+    (Conditional, 1),
+    (Calls, 5),
+    (IndirectJump, 4),
+    (JumpTable, 2),
+    (Loop, 1),
+];
+const MEMORY: &Weights = &[
+    (Integer, 4),
+    (Access, 10),
+    (AccessRun, 10),
+    (ComputedAccess, 4),
+    (Fence, 1),
+    (Reservation, 1),
+    (Loop, 1),
+    (Conditional, 1),
+];
+const ATOMIC: &Weights = &[(Integer, 3), (Access, 5), (Reservation, 6), (Fence, 1)];
+const FLOAT: &Weights =
+    &[(Float, 20), (ControlRegister, 4), (Access, 2), (Integer, 1), (Conditional, 1), (Loop, 1)];
+const IDIOMS: &Weights =
+    &[(Idiom, 20), (EnteredIdiom, 5), (Redefinition, 7), (Integer, 2), (Conditional, 2)];
+const FAR: &Weights = &[(Excursion, 3), (Integer, 2), (Loop, 1)];
+const LONG: &Weights = &[(Integer, 30), (Access, 2)];
+const HOT: &Weights = &[
+    (Integer, 60),
+    (Float, 8),
+    (Access, 12),
+    (AccessRun, 3),
+    (ComputedAccess, 2),
+    (Idiom, 10),
+    (EnteredIdiom, 1),
+    (Redefinition, 3),
+    (Conditional, 6),
+    (ControlRegister, 1),
+    (Calls, 1),
+    (IndirectJump, 1),
+    (JumpTable, 1),
+    (Reservation, 1),
+];
+
+/// A kind of program.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    /// 32 instructions with no branch.
+    Straight,
+    /// A few instructions of any kind.
+    Short,
+    /// Everything together.
+    Mixed,
+    /// Conditionals and loops.
+    Branches,
+    /// Functions and indirect jumps.
+    Calls,
+    /// Overlapping and aliased accesses.
+    Memory,
+    /// Reservations and atomic updates.
+    Atomic,
+    /// Floating point, and changes of its mode.
+    Float,
+    /// Sequences that emulators fuse.
+    Idioms,
+    /// Jumps and branches over great distances.
+    Far,
+    /// Up to thousands of instructions with no branch.
+    Long,
+    /// A loop that runs up to thousands of times.
+    Hot,
+    /// Code that changes itself.
+    Patch,
+    /// A program that traps.
+    Traps,
+}
+
+impl Shape {
+    /// Each shape, with its name and its share of a campaign's programs.
+    const ALL: [(Self, &str, u32); 14] = [
+        (Self::Straight, "straight", 4),
+        (Self::Short, "short", 18),
+        (Self::Mixed, "mixed", 10),
+        (Self::Branches, "branches", 5),
+        (Self::Calls, "calls", 4),
+        (Self::Memory, "memory", 10),
+        (Self::Atomic, "atomic", 2),
+        (Self::Float, "float", 10),
+        (Self::Idioms, "idioms", 16),
+        (Self::Far, "far", 4),
+        (Self::Long, "long", 1),
+        (Self::Hot, "hot", 6),
+        (Self::Patch, "patch", 3),
+        (Self::Traps, "traps", 7),
+    ];
+
+    /// The shapes that the guest and its platform allow, with their shares.
+    pub(super) fn possible(catalog: &Catalog) -> impl Iterator<Item = (Self, u32)> {
+        let possible = |shape: Self| match shape {
+            Self::Atomic => catalog.allows(Op::LrW),
+            Self::Float => !catalog.families[Family::Float as usize].is_empty(),
+            Self::Patch => catalog.platform.self_modifying && catalog.allows(Op::FenceI),
+            Self::Traps => catalog.platform.meets(Need::Traps),
+            _ => true,
+        };
+        Self::ALL
+            .into_iter()
+            .map(|(shape, _, share)| (shape, share))
+            .filter(move |&(shape, _)| possible(shape))
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(Self::ALL[*self as usize].1)
+    }
+}
+
+impl FromStr for Shape {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let found =
+            Self::ALL.into_iter().find(|(_, name, _)| name.eq_ignore_ascii_case(text.trim()));
+        let names = || Self::ALL.map(|(_, name, _)| name).join(", ");
+        found.map(|(shape, ..)| shape).ok_or_else(|| {
+            Error::new(format!("no shape is called `{text}`; choose from {}", names()))
+        })
+    }
+}
+
+impl Builder<'_, '_> {
+    /// Appends one gadget, unless several tries give none that can be built here.
+    pub fn gadget(&mut self, weights: &Weights) {
+        let total: u32 = weights.iter().map(|(_, weight)| weight).sum();
+        for _ in 0..6 {
+            let mut rest = self.entropy.below(total as usize) as u32;
+            let chosen = weights
+                .iter()
+                .find(|(_, weight)| rest.checked_sub(*weight).map(|left| rest = left).is_none());
+            if chosen
+                .and_then(|&(gadget, _)| self.attempt(|builder| builder.build(gadget, weights)))
+                .is_some()
+            {
+                (self.regs.wished_destination, self.regs.wished_source) = (None, None);
+                self.attempt(Self::fold);
+                return;
+            }
+        }
+    }
+
+    fn build(&mut self, gadget: Gadget, weights: &Weights) -> Option<()> {
+        match gadget {
+            Integer => self.plain(Family::Integer).map(drop),
+            Float => self.plain(Family::Float).map(drop),
+            Fence => self.plain(Family::Fence).map(drop),
+            Access => self.access().map(drop),
+            AccessRun => self.access_run(),
+            ComputedAccess => self.computed_access(),
+            Reservation => self.reservation(),
+            ControlRegister => self.control_register(),
+            Idiom => self.idiom(false),
+            EnteredIdiom => self.idiom(true),
+            Redefinition => self.redefinition(),
+            Conditional => self.conditional(weights),
+            Loop => self.short_loop(weights),
+            Calls => self.calls(weights),
+            IndirectJump => self.indirect_jump(),
+            JumpTable => self.jump_table(),
+            OverlappingJump => self.overlapping_jump(),
+            Excursion => self.excursion(),
+        }
+    }
+
+    /// Adds gadgets until the program has `length` instructions, or with `exact` just that many.
+    fn grow(&mut self, weights: &Weights, length: usize, exact: bool) {
+        for _ in 0..8 * length {
+            if self.code.len() >= length {
+                break;
+            }
+            self.attempt(|builder| {
+                builder.gadget(weights);
+                (!exact || builder.code.len() <= length).then_some(())
+            });
+        }
+    }
+
+    /// About how many instructions a program of `shape` gets.
+    pub fn length(entropy: &mut crate::entropy::Entropy, shape: Shape) -> usize {
+        let most = match shape {
+            Shape::Straight => return 32,
+            Shape::Long => {
+                return entropy.pick(&[70, 70, 140, 140, 270, 270, 530, 530, 1100, 2100, 4200]);
+            }
+            Shape::Short | Shape::Patch | Shape::Traps => 4,
+            Shape::Hot => 16,
+            Shape::Mixed => entropy.pick(&[16, 64]),
+            _ => entropy.pick(&[4, 8, 24]),
+        };
+        1 + entropy.below(most)
+    }
+
+    pub fn build_shape(&mut self, shape: Shape, length: usize) {
+        let weights = match shape {
+            Shape::Straight => return self.grow(STRAIGHT, length, true),
+            Shape::Short => SHORT,
+            Shape::Mixed => MIXED,
+            Shape::Branches => BRANCHES,
+            Shape::Calls => CALLS,
+            Shape::Memory => MEMORY,
+            Shape::Atomic => ATOMIC,
+            Shape::Float => FLOAT,
+            Shape::Idioms => IDIOMS,
+            Shape::Far => FAR,
+            Shape::Long => LONG,
+            Shape::Hot => return self.hot_loop(length),
+            Shape::Patch => return self.around(length, |builder| builder.patch(STRAIGHT)),
+            Shape::Traps if self.entropy.one_in(4) => {
+                return self.around(length, |builder| {
+                    let branch = builder.unaimed(Family::Branch)?;
+                    builder.scoped(Self::trap)?;
+                    builder.aim(branch, builder.here)
+                });
+            }
+            Shape::Traps => return self.around(length, Self::trap),
+        };
+        self.grow(weights, length, false);
+    }
+
+    /// Ordinary code before and after `special`.
+    fn around(&mut self, length: usize, special: impl Fn(&mut Self) -> Option<()>) {
+        self.grow(SHORT, length - 1, false);
+        (0..8).find_map(|_| self.attempt(&special));
+        let after = self.entropy.below(3);
+        self.grow(STRAIGHT, self.code.len() + after, false);
+    }
+
+    fn hot_loop(&mut self, length: usize) {
+        let before = self.entropy.pick(&[0, 0, 0, 2]);
+        self.grow(STRAIGHT, before, false);
+        self.mix.zeros = self.mix.zeros.div_ceil(2).max(4);
+        let turns = self.hot_turns();
+        let hot = (0..4).find_map(|_| {
+            self.attempt(|builder| {
+                let start = builder.code.len();
+                let counter = builder.repeat(turns, |builder| {
+                    builder.grow(HOT, start + length, false);
+                    Some(())
+                })?;
+                // A function may run three times a turn.
+                let steps = 3 * (builder.code.len() - start + 4) as u64 * turns as u64;
+                (steps < crate::checks::exec::Program::MAX_STEPS).then_some(counter)
+            })
+        });
+        match hot {
+            Some(Some(counter)) => self.regs.warm_up = Some(counter),
+            Some(None) => self.regs.single_start = true,
+            None => {}
+        }
+        let after = self.entropy.pick(&[0, 0, 1, 3]);
+        self.grow(STRAIGHT, self.code.len() + after, false);
+    }
+}

@@ -1,0 +1,123 @@
+//! Start states: junk everywhere, and chosen values in what the program reads.
+
+use dissent_core::float::{F32, F64};
+use dissent_core::guest::alu::Width;
+use dissent_core::guest::riscv::{Isa, Meaning, NAN_BOX, Reg, Syntax};
+
+use super::floats::float;
+use super::integers::{integer, narrow_integer};
+use crate::checks::exec::case::{Program, State, float_mask};
+use crate::checks::exec::field::{Field, source_format, sources};
+use crate::entropy::Entropy;
+
+/// How to make the start states of one program.
+pub struct Recipe {
+    isa: Isa,
+    /// What all of them share.
+    pub base: State,
+    /// The integer registers that vary, each with the immediate beside its first use.
+    x: Vec<(Reg, u64)>,
+    /// The floating-point registers that vary, each with the format of its first use.
+    f: Vec<(Reg, Width)>,
+    uses_fcsr: bool,
+    /// The formats that the program loads; `None` stands for integers.
+    loads: Vec<Option<Width>>,
+    pub unboxed: bool,
+    pub rounding: bool,
+}
+
+impl Recipe {
+    /// `varies` says which integer registers the states may choose.
+    pub fn new(program: &Program, base: State, varies: impl Fn(Reg) -> bool) -> Self {
+        let (mut x, mut f, mut loads) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut x_seen, mut f_seen, mut uses_fcsr) = ([false; 32], [false; 32], false);
+        for inst in program.body().map(|placed| &placed.inst) {
+            let number = inst.operands().find(|(operand, _)| operand.syntax == Syntax::Number);
+            for source in sources(inst) {
+                match source {
+                    Field::X(reg)
+                        if reg != Reg::Zero
+                            && varies(reg)
+                            && !std::mem::replace(&mut x_seen[reg as usize], true) =>
+                    {
+                        x.push((reg, number.map_or(0, |(_, value)| value as u64)));
+                    }
+                    Field::F(reg) if !std::mem::replace(&mut f_seen[reg as usize], true) => {
+                        f.extend(source_format(inst).map(|format| (reg, format)));
+                    }
+                    _ => {}
+                }
+            }
+            match inst.meaning() {
+                Meaning::Float(..) | Meaning::Csr(_) | Meaning::CsrImmediate(_) => uses_fcsr = true,
+                Meaning::LoadFloat(format) => loads.push(Some(format)),
+                Meaning::Store(_) | Meaning::StoreFloat(_) => {}
+                meaning => loads.extend(meaning.access_size().map(|_| None)),
+            }
+        }
+        Self { isa: program.isa, base, x, f, uses_fcsr, loads, unboxed: true, rounding: true }
+    }
+
+    /// A state of junk, with or without any in the floating-point registers.
+    pub fn junk(isa: Isa, entropy: &mut Entropy, floats: bool) -> State {
+        let mut state = State::default();
+        for field in Field::all(isa) {
+            let is_float = matches!(field, Field::F(_));
+            if field != Field::Fcsr && (floats || !is_float) {
+                field.set(&mut state, entropy.bits() & field.mask(isa));
+            }
+        }
+        state
+    }
+
+    pub fn state(&self, entropy: &mut Entropy) -> State {
+        let mut state = self.base.clone();
+        let mut last = [0; 2];
+        for &(reg, immediate) in &self.x {
+            let near =
+                [last[0], last[1], last[1], if immediate == 0 { last[1] } else { immediate }];
+            let value = match self.isa.width() {
+                Width::W32 => narrow_integer(entropy, &near),
+                Width::W64 => integer(entropy, &near),
+            };
+            state.x[reg as usize] = value;
+            last = [last[1], value];
+        }
+        let (mut singles, mut doubles) = ([None; 2], [None; 2]);
+        for &(reg, format) in &self.f {
+            let bits = match format {
+                Width::W64 => float::<F64>(entropy, &mut doubles),
+                Width::W32 => float::<F32>(entropy, &mut singles) | self.boxing(entropy),
+            };
+            state.f[reg as usize] = bits & float_mask(self.isa);
+        }
+        if self.uses_fcsr {
+            let mode = if self.rounding { entropy.below(5) as u8 } else { 0 };
+            // A flag that is already set hides one that is wrongly raised.
+            let flags = if entropy.one_in(4) { entropy.below(32) as u8 } else { 0 };
+            state.fcsr = mode << 5 | flags;
+        }
+        if !self.loads.is_empty() {
+            for word in state.data.as_flattened_mut().as_chunks_mut().0 {
+                let value = match entropy.pick(&self.loads) {
+                    None => integer(entropy, &last),
+                    Some(Width::W64) => float::<F64>(entropy, &mut doubles),
+                    Some(Width::W32) => {
+                        float::<F32>(entropy, &mut singles) << 32
+                            | float::<F32>(entropy, &mut singles)
+                    }
+                };
+                *word = value.to_le_bytes();
+            }
+        }
+        state
+    }
+
+    fn boxing(&self, entropy: &mut Entropy) -> u64 {
+        if !self.unboxed || !entropy.one_in(8) {
+            return NAN_BOX;
+        }
+        let (junk, bit) = (entropy.bits(), entropy.between(32, 63));
+        entropy.pick(&[0, junk << 32, NAN_BOX ^ 1 << bit])
+    }
+}

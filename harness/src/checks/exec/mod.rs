@@ -1,0 +1,190 @@
+//! The `exec` check: random RISC-V programs on subjects and on a reference.
+
+mod case;
+pub(crate) mod compare;
+mod configure;
+mod export;
+pub(crate) mod field;
+mod file;
+mod generate;
+mod judge;
+mod shrink;
+mod stored;
+mod trace;
+
+use std::sync::Arc;
+
+use dissent_core::guest::riscv::Isa;
+use dissent_core::interp::Engine;
+
+pub use case::{Case, Layout, Meter, Outcome, Placed, Program, State, WINDOW, float_mask};
+pub use export::{Format, export};
+pub use generate::Shape;
+pub(crate) use generate::split;
+pub use judge::Judge;
+pub use shrink::Circumstance;
+
+use crate::Result;
+use crate::campaign::Kind;
+use crate::check::{Check, Options, Registered, Shrinker, Steering, Tally, Verdict};
+use crate::corpus::Document;
+use crate::entropy::Entropy;
+use crate::subjects::{Platform, Subject};
+use generate::Generator;
+use judge::Side;
+use shrink::Session;
+
+/// This check, for the registry.
+pub const KIND: Option<Kind> = Some(Kind::of::<Exec>());
+
+/// The programs that one ELF has room for.
+const PROGRAMS_IN_BATCH: usize = 48;
+
+/// Subjects on one guest and platform, with their reference.
+pub struct Exec {
+    isa: Isa,
+    platform: Platform,
+    generator: Generator,
+    reference: Side,
+    subjects: Vec<Side>,
+    gaps: Vec<String>,
+    /// Why a loaded case cannot run on these subjects.
+    unsuited: Option<&'static str>,
+}
+
+impl Exec {
+    /// Checks the emulators that `make` builds, one for each thread, against our plainest engine.
+    ///
+    /// ```
+    /// use dissent::campaign::{Campaign, Lane, Limit};
+    /// use dissent::checks::exec::{Exec, Program, State};
+    /// use dissent::subjects::{End, Platform, Subject};
+    ///
+    /// /// An emulator that skips every instruction.
+    /// struct Idle;
+    ///
+    /// impl Subject for Idle {
+    ///     fn run(&mut self, program: &Program, _state: &mut State) -> End {
+    ///         let mut rest = program.code.iter().skip_while(|placed| placed.address < program.entry);
+    ///         rest.find(|placed| placed.is_exit()).map_or(End::OutOfSteps, |exit| End::Exit(exit.address))
+    ///     }
+    /// }
+    ///
+    /// let check = Exec::of_subject("rv32im".parse()?, Platform::default(), || Idle)?;
+    /// let summary = Campaign::new(Limit::Cases(200)).run(&[Lane::new(check)], &())?;
+    /// // A test of a correct emulator would call `summary.assert_clean()`.
+    /// assert!(summary.findings.iter().any(|finding| finding.instructions == 1));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn of_subject<S: Subject + 'static>(
+        isa: Isa,
+        platform: Platform,
+        make: impl Fn() -> S + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let subject = Side::Adapter(Arc::new(move || Box::new(make())));
+        Self::new(isa, platform, &[], Side::Engine(Engine::Match), vec![subject])
+    }
+
+    fn new(
+        isa: Isa,
+        platform: Platform,
+        shapes: &[Shape],
+        reference: Side,
+        subjects: Vec<Side>,
+    ) -> Result<Self> {
+        platform.validate(isa)?;
+        let generator = Generator::new(isa, platform.clone(), shapes)?;
+        Ok(Self { isa, platform, generator, reference, subjects, gaps: Vec::new(), unsuited: None })
+    }
+
+    /// True if every start of `case` comes to an end, and does nothing that the ISA and this
+    /// check's platform leave open.
+    pub fn is_well_defined(&self, judge: &mut Judge, case: &Case) -> bool {
+        judge.tracer.validate(case, &self.platform, Program::MAX_STEPS as usize).is_some()
+    }
+}
+
+impl Check for Exec {
+    type Case = Case;
+    type Judge = Judge;
+
+    const NAME: &'static str = "exec";
+
+    fn variant(&self) -> String {
+        format!("{} against {}", self.isa, self.reference.name())
+    }
+
+    fn chunk_cases(&self) -> u64 {
+        1 << 14
+    }
+
+    fn gaps(&self) -> Vec<String> {
+        self.gaps.clone()
+    }
+
+    fn open(&self) -> Result<Judge> {
+        Judge::new(self.isa, &self.platform, Some(&self.reference), &self.subjects)
+    }
+
+    fn generate(&self, entropy: &mut Entropy, steering: &Steering) -> Case {
+        self.generator.generate(entropy, steering)
+    }
+
+    fn cases(&self, case: &Case) -> u64 {
+        case.starts.len() as u64
+    }
+
+    fn judge(&self, judge: &mut Judge, case: &Case, tally: &mut Tally) -> Result<Verdict> {
+        Ok(judge.judge(std::slice::from_ref(case), tally)?.swap_remove(0))
+    }
+
+    fn batch_programs(&self) -> usize {
+        let mut sides = self.subjects.iter().chain([&self.reference]);
+        if sides.any(|side| matches!(side, Side::Command(_))) { PROGRAMS_IN_BATCH } else { 1 }
+    }
+
+    fn judge_batch(
+        &self,
+        judge: &mut Judge,
+        cases: &[Case],
+        tally: &mut Tally,
+    ) -> Result<Vec<Verdict>> {
+        judge.judge(cases, tally)
+    }
+
+    fn shrink(&self, shrinker: &mut Shrinker<Self>) {
+        if let Some(session) = Session::new(self, shrinker) {
+            session.shrink();
+        }
+    }
+
+    fn polish(&self, shrinker: &mut Shrinker<Self>) {
+        if let Some(session) = Session::new(self, shrinker) {
+            session.polish();
+        }
+    }
+
+    fn write(&self, judge: &mut Judge, case: &Case) -> Result<String> {
+        let trace = |start| judge.tracer.trace(&case.program, start, Program::MAX_STEPS as usize);
+        let needs = case.starts.iter().map(trace).flat_map(|trace| trace.needs).collect();
+        file::write(case, &judge.outcomes(case)?, &needs)
+    }
+}
+
+impl Registered for Exec {
+    fn configure(options: &Options) -> Result<Vec<Self>> {
+        configure::campaign(options)
+    }
+
+    fn load(document: &Document, options: &Options) -> Result<(Self, Case)> {
+        stored::load(document, options)
+    }
+
+    fn replay(&self, case: &Case) -> Result<Verdict> {
+        if let Some(reason) = self.unsuited {
+            return Ok(Verdict::Excused(reason));
+        }
+        let mut judge = Judge::new(self.isa, &self.platform, None, &self.subjects)?;
+        Check::judge(self, &mut judge, case, &mut Tally::default())
+    }
+}

@@ -1,0 +1,305 @@
+//! Finds out what a short case depends on besides its opcodes, so that one bug gets one title.
+//!
+//! A bug in a register, a placement or a mode shows in many opcodes. Where plain opcodes show it
+//! under the same circumstance, and not without, they stand for all the rest.
+
+use dissent_core::float::{F32, Format};
+use dissent_core::guest::alu::Width;
+use dissent_core::guest::riscv::{Inst, Isa, Meaning, NAN_BOX, Op, Reg, Slot, Syntax};
+use serde::{Deserialize, Serialize};
+
+use super::edit::expanded;
+use super::{Change, Place, Proof, Session};
+use crate::checks::exec::case::Case;
+use crate::checks::exec::compare::{LONG, NOT_BOXED};
+use crate::checks::exec::field::{
+    Field, has_target, is_read, is_written, mentions, source_format, sources,
+};
+use crate::checks::exec::generate::{Family, MAX_STARTS, Recipe};
+use crate::checks::exec::trace::Trace;
+use crate::entropy::Entropy;
+use crate::subjects::Need;
+
+/// Something that a divergence needs, apart from its opcodes and their values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Circumstance {
+    /// A particular address, or a distance that a jump crosses.
+    Placement,
+    /// A particular register, x0, or one register in two roles.
+    Registers,
+    /// A misaligned access.
+    Misaligned,
+    /// A single-precision operand without its NaN box.
+    Unboxed,
+    /// A rounding mode other than the default.
+    Rounding,
+}
+
+impl Circumstance {
+    const ALL: [Self; 5] =
+        [Self::Placement, Self::Registers, Self::Misaligned, Self::Unboxed, Self::Rounding];
+
+    /// Its part of a title.
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Placement => "at certain addresses",
+            Self::Registers => "with certain registers",
+            Self::Misaligned => "when misaligned",
+            Self::Unboxed => "with an unboxed operand",
+            Self::Rounding => "with certain rounding modes",
+        }
+    }
+}
+
+/// Registers in the order that they are handed out. The first eight suit compressed instructions.
+const PLAIN: [u32; 26] = [
+    10, 11, 12, 13, 14, 15, 8, 9, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31,
+    6, 7,
+];
+
+/// The case with other registers, none of them in `shunned`. With `apart`, no register stands in
+/// two roles that do not need it, and none is x0.
+pub(super) fn renamed(case: &Case, shunned: &[Field], apart: bool) -> Option<Case> {
+    let (isa, mut new) = (case.program.isa, case.clone());
+    let is_straight = case.program.body().all(|placed| !has_target(&placed.inst));
+    let mut taken = shunned.to_vec();
+    let mut names: Vec<(Field, Field)> = Vec::new();
+    for placed in new.program.code.iter_mut().filter(|placed| !placed.inst.is_illegal()) {
+        let old_inst = placed.inst;
+        let mut operands: Vec<_> = old_inst.operands().collect();
+        operands.sort_by_key(|(operand, _)| apart && !is_read(operand));
+        for (operand, value) in operands {
+            let Some(old) = Field::of(operand, value) else { continue };
+            let is_zero = old == Field::X(Reg::Zero);
+            let known = names.iter().rev().find(|(from, _)| *from == old).map(|(_, to)| *to);
+            let implied = operand.masks().0 == 0;
+            let fresh = match known {
+                _ if implied || is_zero && (!apart || has_target(&old_inst) && !is_straight) => {
+                    continue;
+                }
+                Some(_) => apart && is_straight && operand.slot == Slot::Rd,
+                None => true,
+            };
+            let to = match known {
+                Some(to) if !fresh => to,
+                _ => {
+                    let usable = PLAIN.iter().filter(|&&number| operand.admits(isa, number as i32));
+                    let to = usable
+                        .filter_map(|&number| Field::of(operand, number as i32))
+                        .find(|to| !taken.contains(to))?;
+                    taken.push(to);
+                    for (start, original) in new.starts.iter_mut().zip(&case.starts) {
+                        to.set(start, old.get(original));
+                    }
+                    // Each read of a start value gets a copy of its own.
+                    if !is_zero && (is_written(operand) || !(apart && is_straight)) {
+                        names.push((old, to));
+                    }
+                    to
+                }
+            };
+            let (Field::X(reg) | Field::F(reg)) = to else { continue };
+            operand.set(&mut placed.inst, reg as i32);
+        }
+    }
+    Some(new)
+}
+
+/// The plain opcodes that can stand for `inst`, in order.
+fn stand_ins(inst: &Inst) -> &'static [Op] {
+    use Op::*;
+    let writes_x = mentions(inst).next().is_some_and(|first| matches!(first, Field::X(_)));
+    let has_rs2 = sources(inst).count() > 1;
+    match (inst.meaning(), Family::of(inst.meaning())) {
+        _ if inst.size() == 2 && Family::of(inst.meaning()) == Some(Family::Integer) => {
+            &[CAddi, CSlli, CAdd]
+        }
+        (_, Some(Family::Integer)) if has_rs2 => &[Addi, Xori, Add, Xor],
+        (_, Some(Family::Integer)) => &[Addi, Xori],
+        (Meaning::Load(_) | Meaning::LoadUnsigned(_), _) => &[Lb, Lh, Lw, Ld],
+        (Meaning::Store(_), _) => &[Sb, Sh, Sw, Sd],
+        (Meaning::Atomic(..), _) => &[AmoswapW, AmoaddW, AmoswapD, AmoaddD],
+        (Meaning::Branch(_), _) => &[Beq, Bne, Blt, Bge],
+        (Meaning::Float(..), _) if writes_x => {
+            &[FeqS, FltS, FcvtWS, FcvtWuS, FeqD, FltD, FcvtWD, FcvtWuD]
+        }
+        (Meaning::Float(..) | Meaning::MoveToFloat(_), _) => &[FaddS, FmulS, FaddD, FmulD],
+        _ => &[],
+    }
+}
+
+/// An instruction of `op` with the operands of `inst`, as far as it has them.
+fn with_opcode(inst: &Inst, op: Op) -> Inst {
+    let mut new = Inst::blank(op);
+    for operand in op.row().operands {
+        let alike = inst
+            .op
+            .row()
+            .operands
+            .iter()
+            .any(|old| old.syntax == operand.syntax && old.slot == operand.slot);
+        let value = match operand.slot {
+            Slot::Imm(_) if !alike => 0,
+            Slot::Rs2 if !alike => inst.rs1 as i32,
+            _ => operand.get(inst),
+        };
+        operand.set(&mut new, value);
+    }
+    new
+}
+
+impl Session<'_, '_> {
+    /// `case` without `circumstance`; `None` if it has none, or it cannot be taken away.
+    fn without(&mut self, case: &Case, trace: &Trace, circumstance: Circumstance) -> Option<Case> {
+        let (mut plain, isa) = (case.clone(), case.program.isa);
+        let keep = |_, inst| Change::Put(inst);
+        match circumstance {
+            Circumstance::Placement => {
+                let start = case.program.layout.program_area().start + 0x100;
+                let start =
+                    if case.program.code[0].address == start { start + 0x200 } else { start };
+                plain = Self::editing(self.shrinker, case, trace, |editor| {
+                    editor.apply(Place::Packed(start), keep)
+                })?;
+            }
+            Circumstance::Registers => {
+                let named: Vec<Field> =
+                    case.program.body().flat_map(|placed| mentions(&placed.inst)).collect();
+                plain = renamed(case, &named, true)?;
+            }
+            Circumstance::Misaligned => {
+                trace.needs.contains(&Need::Misaligned).then_some(())?;
+                plain = Self::editing(self.shrinker, case, trace, |editor| {
+                    editor.align_accesses();
+                    editor.apply(Place::Same, keep)
+                })?;
+            }
+            Circumstance::Unboxed => {
+                let singles = case
+                    .program
+                    .body()
+                    .filter(|placed| source_format(&placed.inst) == Some(Width::W32));
+                for field in singles
+                    .flat_map(|placed| sources(&placed.inst))
+                    .filter(|field| matches!(field, Field::F(_)))
+                {
+                    // Such an operand means the canonical NaN, so this changes nothing for a correct subject.
+                    let unboxed = plain
+                        .starts
+                        .iter_mut()
+                        .filter(|start| isa.contains(Isa::D) && field.get(start) < NAN_BOX);
+                    unboxed.for_each(|start| field.set(start, NAN_BOX | F32::CANONICAL_NAN));
+                }
+            }
+            Circumstance::Rounding => {
+                for placed in &mut plain.program.code {
+                    let operands = placed.inst.op.row().operands.iter();
+                    operands
+                        .filter(|operand| operand.syntax == Syntax::Rounding)
+                        .for_each(|mode| mode.set(&mut placed.inst, 0));
+                }
+            }
+        }
+        (plain != *case).then_some(plain)
+    }
+
+    /// Takes away each circumstance that is not needed, and records the rest. True if any went.
+    pub(super) fn remove_circumstances(&mut self) -> bool {
+        if self.case().program.body().count() > LONG {
+            return false;
+        }
+        let (isa, mut removed, mut needed) = (self.case().program.isa, false, Vec::new());
+        for index in (0..self.case().program.code.len()).rev() {
+            let full_size = self.edited(Place::Same, |i, inst| {
+                Change::Put(if i == index { expanded(inst, isa) } else { inst })
+            });
+            removed |= self.attempt(full_size);
+        }
+        for circumstance in Circumstance::ALL {
+            let (case, trace) = (self.case().clone(), self.trace().clone());
+            let Some(plain) = self.without(&case, &trace, circumstance) else { continue };
+            if self.validate(&plain).is_none() {
+                continue;
+            } else if self.attempt(Some(plain)) {
+                removed = true;
+            } else {
+                needed.push(circumstance);
+            }
+        }
+        if !self.shrinker.exhausted() {
+            self.attempt(Some(Case { only_when: needed, ..self.case().clone() }));
+        }
+        removed && self.case().program.body().count() > 1
+    }
+
+    /// Replaces opcodes by plain ones where the bug is evidently not theirs.
+    pub(super) fn generalise(&mut self) {
+        let size = self.case().program.body().count();
+        let of_family = !self.case().only_when.is_empty()
+            || self.shrinker.divergence().title.contains(NOT_BOXED);
+        if size > LONG || size == 1 && !of_family && self.case().starts.len() == 1 {
+            return;
+        }
+        for index in 0..self.case().program.code.len() {
+            let Some(inst) = self.case().program.code.get(index).map(|placed| placed.inst) else {
+                break;
+            };
+            let ops = stand_ins(&inst);
+            let plainer = ops.iter().position(|&op| op == inst.op).unwrap_or(ops.len());
+            let first =
+                (0..plainer).find_map(|nth| Some((nth, self.witness(index, ops[nth], size == 1)?)));
+            let Some((nth, proof)) = first else { continue };
+            // A lone instruction has only its circumstance in common with another, so it takes two.
+            if size > 1
+                || ops[nth + 1..]
+                    .iter()
+                    .any(|&op| op == inst.op || self.witness(index, op, true).is_some())
+            {
+                self.keep(proof);
+            }
+        }
+    }
+
+    /// The best case with `op` at `index`, if it diverges in the same way and for the same reason.
+    fn witness(&mut self, index: usize, op: Op, search: bool) -> Option<Proof> {
+        let kind = |title: &str| title.split_once(": ").map(|(_, kind)| kind.to_owned());
+        let mut case = self.case().clone();
+        let inst = with_opcode(&case.program.code[index].inst, op);
+        (inst.size() == case.program.code[index].inst.size()).then_some(())?;
+        case.program.code[index].inst = inst;
+        if search && case.starts.len() == 1 {
+            let recipe = Recipe::new(&case.program, case.starts[0].clone(), |reg| {
+                inst.meaning().access_size().is_none() || reg != inst.rs1
+            });
+            let mut entropy = Entropy::from_seed(0);
+            case.starts.extend((1..MAX_STARTS).map(|_| recipe.state(&mut entropy)));
+            let input = self.prove(Some(case.clone()))?.divergence.input;
+            case.starts = vec![case.starts.swap_remove(input)];
+        }
+        let proof = self.prove(Some(case))?;
+        (kind(&proof.divergence.title) == kind(&self.shrinker.divergence().title)).then_some(())?;
+        let trace = proof.traces.last()?;
+        for &circumstance in &proof.case.only_when {
+            let plain = self.without(&proof.case, trace, circumstance)?;
+            self.prove(Some(plain)).is_none().then_some(())?;
+        }
+        // The new opcode may have a bug of its own, which would then show without the others.
+        let alone = proof.case.program.body().count() > 1 && {
+            let step = trace.steps.iter().position(|step| step.index == index)?;
+            let before = self.shrinker.judge().tracer.trace(
+                &proof.case.program,
+                proof.case.starts.last()?,
+                step,
+            );
+            let mut lone = Case { starts: vec![before.outcome.state], ..proof.case.clone() };
+            lone.program.entry = before.outcome.pc;
+            let only = |i, inst| if i == index { Change::Put(inst) } else { Change::Drop };
+            let lone = Self::editing(self.shrinker, &lone, trace, |editor| {
+                editor.apply(Place::Same, only)
+            });
+            self.prove(lone).is_some()
+        };
+        (!alone).then_some(proof)
+    }
+}

@@ -1,0 +1,217 @@
+//! Edits a program, and mends the jumps and addresses that the edit has moved.
+
+use dissent_core::guest::riscv::{Inst, Meaning, Op, Reg};
+
+use crate::checks::exec::case::{Case, Layout, Placed, Program, WINDOW};
+use crate::checks::exec::field::{Field, destination, has_offset, has_target};
+use crate::checks::exec::trace::{Step, Tracer};
+
+/// The most accesses and indirect jumps that an edit mends. Each costs a partial run.
+const MAX_MENDED: usize = 32;
+
+/// What becomes of one instruction.
+#[derive(Debug, Clone, Copy)]
+pub enum Change {
+    Put(Inst),
+    /// Leaves a gap.
+    Drop,
+    /// Closes the gap.
+    Remove,
+}
+
+/// Where the edited code goes.
+#[derive(Debug, Clone, Copy)]
+pub enum Place {
+    /// Each stretch of code starts where it did.
+    Same,
+    /// All of it, without gaps, from this address.
+    Packed(u64),
+    /// At the same offsets in another layout.
+    In(Layout),
+}
+
+/// The new address of each old instruction, or of what follows it if it has gone.
+struct Moves<'a> {
+    old: &'a Program,
+    layout: Layout,
+    addresses: Vec<u64>,
+}
+
+impl Moves<'_> {
+    fn of(&self, address: u64) -> u64 {
+        let Layout { code, data } = self.old.layout;
+        match self.old.index_at(address) {
+            Some(index) => self.addresses[index] + (address - self.old.code[index].address),
+            None if self.old.layout.code_area().contains(&address) => {
+                address - code + self.layout.code
+            }
+            None => address.wrapping_sub(data).wrapping_add(self.layout.data),
+        }
+    }
+}
+
+/// Builds edited cases from one original.
+pub struct Editor<'a> {
+    pub tracer: &'a mut Tracer,
+    pub case: &'a Case,
+    /// The first run of each instruction that uses an address.
+    references: Vec<(usize, u64)>,
+    limit: usize,
+}
+
+impl<'a> Editor<'a> {
+    /// `steps` are those of the case's last start.
+    pub fn new(tracer: &'a mut Tracer, case: &'a Case, steps: &[Step]) -> Self {
+        let mut references: Vec<(usize, u64)> = Vec::new();
+        for step in steps {
+            if let Some(address) = step.address
+                && references.len() < MAX_MENDED
+                && references.iter().all(|(index, _)| *index != step.index)
+            {
+                references.push((step.index, address));
+            }
+        }
+        Self { tracer, case, references, limit: steps.len() + 16 }
+    }
+
+    /// Has every access to a window go to the aligned address below, in edits from now on.
+    pub fn align_accesses(&mut self) {
+        let Program { code, layout, .. } = &self.case.program;
+        for (index, address) in &mut self.references {
+            let in_window =
+                layout.windows().iter().any(|start| address.wrapping_sub(*start) < WINDOW as u64);
+            if let Some(size) = code[*index].inst.meaning().access_size().filter(|_| in_window) {
+                *address -= *address % u64::from(size);
+            }
+        }
+    }
+
+    /// The case with `change` applied to each instruction. It still has to be validated.
+    pub fn apply(&mut self, place: Place, change: impl Fn(usize, Inst) -> Change) -> Option<Case> {
+        let old = &self.case.program;
+        let layout = if let Place::In(layout) = place { layout } else { old.layout };
+        let mut moves = Moves { old, layout, addresses: Vec::new() };
+        let (mut code, mut origins) = (Vec::new(), Vec::new());
+        let (mut free, mut closed) = (if let Place::Packed(start) = place { start } else { 0 }, 0);
+        for (index, placed) in old.code.iter().enumerate() {
+            if index == 0 || old.code[index - 1].end() != placed.address {
+                closed = 0;
+            }
+            let address = match place {
+                Place::Packed(_) => free,
+                _ => free.max(placed.address - old.layout.code + layout.code - closed),
+            };
+            moves.addresses.push(address);
+            match change(index, placed.inst) {
+                Change::Put(inst) => {
+                    code.push(Placed { address, inst });
+                    origins.push(index);
+                    free = address + u64::from(inst.size());
+                }
+                Change::Drop => {}
+                Change::Remove => closed += u64::from(placed.inst.size()),
+            }
+        }
+        for (placed, &origin) in
+            code.iter_mut().zip(&origins).filter(|(placed, _)| has_target(&placed.inst))
+        {
+            let target = old.code[origin].address.wrapping_add(placed.inst.imm as u64);
+            if old.index_at(target).is_some() {
+                placed.inst.imm = moves.of(target).wrapping_sub(placed.address) as i32;
+            }
+        }
+        let program = Program { isa: old.isa, layout, entry: moves.of(old.entry), code };
+        let mut case = Case { program, stored: Vec::new(), ..self.case.clone() };
+        for &(origin, address) in &self.references {
+            if let Ok(index) = origins.binary_search(&origin) {
+                mend(self.tracer, &mut case, index, moves.of(address), self.limit);
+            }
+        }
+        seal(&mut case.program, moves.of(old.entry));
+        for &(origin, address) in &self.references {
+            if old.code[origin].inst.meaning() == Meaning::JumpRegister && origins.contains(&origin)
+            {
+                seal(&mut case.program, moves.of(address) & !1);
+            }
+        }
+        seal_successors(&mut case.program);
+        Some(case)
+    }
+}
+
+/// Makes the instruction at `index` use `address` when it first runs: by its offset, or else by
+/// its base register's start value.
+fn mend(
+    tracer: &mut Tracer,
+    case: &mut Case,
+    index: usize,
+    address: u64,
+    limit: usize,
+) -> Option<()> {
+    let (Placed { address: pc, inst }, isa) = (case.program.code[index], case.program.isa);
+    let area = case.program.layout.code_area();
+    let uses_address =
+        inst.meaning().access_size().is_some() || inst.meaning() == Meaning::JumpRegister;
+    (uses_address && case.program.code.iter().all(|placed| area.contains(&placed.end())))
+        .then_some(())?;
+    let trace = tracer.trace_until(&case.program, case.starts.last()?, |steps, next| {
+        next == index || steps > limit
+    });
+    (trace.outcome.pc == pc).then_some(())?;
+    let offset = if has_offset(&inst) { inst.imm } else { 0 };
+    let base = trace.outcome.state.x[inst.rs1 as usize];
+    let error = isa.width().signed(address.wrapping_sub(base).wrapping_sub(offset as u64));
+    let is_from_start =
+        trace.steps.iter().all(|step| destination(&step.inst) != Some(Field::X(inst.rs1)));
+    let is_shared =
+        trace.steps.iter().any(|step| step.address.is_some() && step.inst.rs1 == inst.rs1);
+    let by_offset =
+        i32::try_from(error.saturating_add(offset.into())).ok().map(|imm| Inst { imm, ..inst });
+    match by_offset.filter(|mended| has_offset(&inst) && mended.is_encodable(isa)) {
+        Some(mended) if is_shared || !is_from_start => case.program.code[index].inst = mended,
+        _ if is_from_start && inst.rs1 != Reg::Zero => {
+            for start in &mut case.starts {
+                let base = &mut start.x[inst.rs1 as usize];
+                *base = isa.width().unsigned(base.wrapping_add_signed(error));
+            }
+        }
+        _ => {}
+    }
+    Some(())
+}
+
+/// Puts an exit at `address`, if there is room for one.
+fn seal(program: &mut Program, address: u64) {
+    let aligned = address.is_multiple_of(program.isa.alignment().into());
+    if aligned
+        && program.layout.program_area().contains(&address)
+        && program.is_free(address..address + 4)
+    {
+        let index = program.code.partition_point(|placed| placed.address < address);
+        program.code.insert(index, Placed::exit(address));
+    }
+}
+
+/// Puts an exit wherever an instruction may go on and none follows, so that a subject that takes
+/// the wrong way still comes to an end.
+fn seal_successors(program: &mut Program) {
+    for placed in program.body().copied().collect::<Vec<_>>() {
+        if has_target(&placed.inst) {
+            seal(program, placed.address.wrapping_add(placed.inst.imm as u64));
+        }
+        if !matches!(placed.inst.meaning(), Meaning::Jump | Meaning::JumpRegister) {
+            seal(program, placed.end());
+        }
+    }
+}
+
+/// The full-size instruction that does what a compressed one does.
+pub fn expanded(inst: Inst, isa: dissent_core::guest::riscv::Isa) -> Inst {
+    let same_meaning =
+        dissent_core::guest::riscv::TABLE.iter().filter(|row| row.meaning == inst.meaning());
+    let candidates = same_meaning.map(|row| row.op).chain((inst.op == Op::CLi).then_some(Op::Addi));
+    let mut full_size = candidates.filter(|op| op.size() == 4).map(|op| Inst { op, ..inst });
+    full_size
+        .find(|long| inst.size() == 2 && !inst.is_illegal() && long.is_encodable(isa))
+        .unwrap_or(inst)
+}

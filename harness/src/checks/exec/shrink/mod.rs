@@ -1,0 +1,118 @@
+//! Shrinks a diverging case: its start states, its program, and what it needlessly depends on.
+
+mod circumstance;
+mod edit;
+mod polish;
+mod structure;
+
+use dissent_core::guest::riscv::Inst;
+
+pub use circumstance::Circumstance;
+pub use edit::{Change, Editor, Place};
+
+use super::Exec;
+use super::case::{Case, Program};
+use super::trace::Trace;
+use crate::check::{Divergence, Shrinker};
+
+/// A shrinker that proposes only well-defined cases, and knows the runs of its best one.
+pub struct Session<'a, 'b> {
+    shrinker: &'a mut Shrinker<'b, Exec>,
+    exec: &'a Exec,
+    /// One for each start of the best case.
+    traces: Vec<Trace>,
+}
+
+/// A candidate that diverges.
+struct Proof {
+    case: Case,
+    traces: Vec<Trace>,
+    divergence: Divergence,
+}
+
+impl<'a, 'b> Session<'a, 'b> {
+    pub fn new(exec: &'a Exec, shrinker: &'a mut Shrinker<'b, Exec>) -> Option<Self> {
+        let case = shrinker.case().clone();
+        let traces =
+            shrinker.judge().tracer.validate(&case, &exec.platform, Program::MAX_STEPS as usize)?;
+        Some(Self { shrinker, exec, traces })
+    }
+
+    /// Everything that may change the finding's title.
+    pub fn shrink(mut self) {
+        self.reduce_starts();
+        self.reduce_program();
+        if self.remove_circumstances() {
+            self.reduce_program();
+        }
+        self.generalise();
+    }
+
+    fn case(&self) -> &Case {
+        self.shrinker.case()
+    }
+
+    /// The run of the last start, which is the one that diverges once the starts are reduced.
+    fn trace(&self) -> &Trace {
+        &self.traces[self.traces.len() - 1]
+    }
+
+    fn validate(&mut self, candidate: &Case) -> Option<Vec<Trace>> {
+        let longest = self.traces.iter().map(|trace| trace.steps.len()).max()?;
+        (!self.shrinker.exhausted()).then_some(())?;
+        self.shrinker.judge().tracer.validate(candidate, &self.exec.platform, 2 * longest + 64)
+    }
+
+    fn prove(&mut self, candidate: Option<Case>) -> Option<Proof> {
+        let case = candidate.filter(|candidate| candidate != self.case())?;
+        let traces = self.validate(&case)?;
+        let divergence = self.shrinker.probe(&case)?;
+        Some(Proof { case, traces, divergence })
+    }
+
+    fn keep(&mut self, proof: Proof) {
+        self.traces = proof.traces;
+        self.shrinker.keep(proof.case, proof.divergence);
+    }
+
+    fn attempt(&mut self, candidate: Option<Case>) -> bool {
+        self.prove(candidate).map(|proof| self.keep(proof)).is_some()
+    }
+
+    /// Hands `edit` an editor of `case`, whose last run was `trace`.
+    fn editing<T>(
+        shrinker: &mut Shrinker<Exec>,
+        case: &Case,
+        trace: &Trace,
+        edit: impl FnOnce(&mut Editor) -> T,
+    ) -> T {
+        edit(&mut Editor::new(&mut shrinker.judge().tracer, case, &trace.steps))
+    }
+
+    /// The best case with `change` applied to each instruction.
+    fn edited(&mut self, place: Place, change: impl Fn(usize, Inst) -> Change) -> Option<Case> {
+        let case = self.case().clone();
+        Self::editing(self.shrinker, &case, self.traces.last()?, |editor| {
+            editor.apply(place, change)
+        })
+    }
+
+    /// Keeps the candidate with the least index below `end` that diverges. It looks near zero
+    /// first, and assumes that greater indices diverge too.
+    fn least(
+        &mut self,
+        end: usize,
+        mut candidate: impl FnMut(&mut Self, usize) -> Option<Case>,
+    ) -> bool {
+        let (mut low, mut high, mut best) = (0, end, None);
+        while low < high {
+            let middle = if low < 2 { low } else { low.midpoint(high) };
+            let case = candidate(self, middle);
+            match self.prove(case) {
+                Some(proof) => (high, best) = (middle, Some(proof)),
+                None => low = middle + 1,
+            }
+        }
+        best.map(|proof| self.keep(proof)).is_some()
+    }
+}

@@ -1,0 +1,239 @@
+//! Makes a case shorter: fewer start states, and fewer instructions.
+
+use dissent_core::guest::riscv::{Inst, Meaning, Op, Reg};
+
+use super::{Change, Place, Session};
+use crate::checks::exec::case::{Case, State};
+use crate::checks::exec::field::{Field, destination, has_target, sources};
+
+/// A program longer than this loses instructions only in groups, as each try runs the subject.
+const MAX_GROUPS: usize = 24;
+
+impl Session<'_, '_> {
+    fn with_starts(&self, starts: impl Into<Vec<State>>) -> Option<Case> {
+        Some(Case { starts: starts.into(), stored: Vec::new(), ..self.case().clone() })
+    }
+
+    /// Leaves the start that diverges last, and before it only what warms the subject up.
+    pub(super) fn reduce_starts(&mut self) {
+        let starts = self.case().starts[..=self.shrinker.divergence().input].to_vec();
+        let (first, last) = (starts[0].clone(), starts[starts.len() - 1].clone());
+        if self.case().starts.len() == 1 || self.attempt(self.with_starts([last.clone()])) {
+            return;
+        }
+        // A stray write is blamed on the last start, whichever made it.
+        self.attempt(self.with_starts(&starts[..]));
+        if !self.attempt(self.with_starts([first.clone(), last.clone()])) {
+            self.least(starts.len(), |session, kept| {
+                session.with_starts(&starts[starts.len() - 1 - kept..])
+            });
+            let rest = self.case().starts.clone();
+            self.least(rest.len(), |session, kept| session.with_starts(&rest[..=kept]));
+            return;
+        }
+        // The first start may only have a loop counter to give.
+        let branches = self.case().program.body().filter(|placed| has_target(&placed.inst));
+        let counters: Vec<Field> = branches.flat_map(|placed| sources(&placed.inst)).collect();
+        for counter in counters.into_iter().rev().take(4) {
+            let mut merged = last.clone();
+            counter.set(&mut merged, counter.get(&first));
+            if self.attempt(self.with_starts([merged])) {
+                return;
+            }
+        }
+    }
+
+    pub(super) fn reduce_program(&mut self) {
+        loop {
+            let before = self.size();
+            self.cut_tail();
+            self.cut_head();
+            let pruned = self.only_first(usize::MAX);
+            self.attempt(pruned);
+            self.straighten();
+            self.remove_instructions();
+            if self.size() >= before || self.size() <= 1 {
+                break;
+            }
+        }
+    }
+
+    fn size(&self) -> usize {
+        self.case().program.body().count()
+    }
+
+    /// The instructions in the order in which they first run, without the exits.
+    fn first_runs(&self) -> Vec<usize> {
+        let code = &self.case().program.code;
+        let mut seen: Vec<bool> = code.iter().map(|placed| placed.is_exit()).collect();
+        let steps = self.traces.iter().rev().flat_map(|trace| &trace.steps);
+        steps
+            .map(|step| step.index)
+            .filter(|&index| !std::mem::replace(&mut seen[index], true))
+            .collect()
+    }
+
+    /// The case with only the first `count` instructions that run, and exits around them.
+    fn only_first(&mut self, count: usize) -> Option<Case> {
+        let code = self.case().program.code.clone();
+        let mut kept = vec![false; code.len()];
+        self.first_runs().into_iter().take(count).for_each(|index| kept[index] = true);
+        let steps = &self.trace().steps;
+        let mut is_next = vec![false; code.len()];
+        steps.windows(2).for_each(|pair| is_next[pair[1].index] |= kept[pair[0].index]);
+        let falls_here = |index: usize| {
+            let before =
+                index.checked_sub(1).filter(|&before| kept[before]).map(|before| code[before]);
+            before.is_some_and(|before| {
+                before.end() == code[index].address
+                    && !matches!(before.inst.meaning(), Meaning::Jump | Meaning::JumpRegister)
+            })
+        };
+        self.edited(Place::Same, |index, inst| match index {
+            _ if kept[index] => Change::Put(inst),
+            _ if is_next[index] || falls_here(index) => Change::Put(Inst::blank(Op::Ecall)),
+            _ => Change::Drop,
+        })
+    }
+
+    /// Ends the program straight after the first instruction at which the difference shows.
+    fn cut_tail(&mut self) {
+        self.least(self.first_runs().len(), Self::only_first);
+    }
+
+    /// Starts the program as late as it can, from the state that the reference had there.
+    fn cut_head(&mut self) {
+        let steps = &self.trace().steps;
+        let last = steps
+            .iter()
+            .rposition(|step| !self.case().program.code[step.index].is_exit())
+            .unwrap_or(0);
+        if self.case().starts.len() == 1 {
+            self.least(last, |session, from_end| session.resumed_at(last - from_end));
+        }
+    }
+
+    fn resumed_at(&mut self, step: usize) -> Option<Case> {
+        let mut case = self.with_starts(self.case().starts.clone())?;
+        let trace = self.shrinker.judge().tracer.trace(&case.program, &case.starts[0], step);
+        (case.program.entry, case.starts[0]) = (trace.outcome.pc, trace.outcome.state);
+        trace.resumable.then_some(case)
+    }
+
+    /// Replaces a short run by the instructions that it executed, without its jumps and branches.
+    fn straighten(&mut self) {
+        let steps = &self.trace().steps;
+        let jumps = |inst: &Inst| has_target(inst) || inst.meaning() == Meaning::JumpRegister;
+        let insts: Vec<Inst> =
+            steps.iter().map(|step| step.inst).filter(|inst| !jumps(inst)).collect();
+        if insts.len() == steps.len() || insts.len() > self.size() {
+            return;
+        }
+        let mut case = self.case().clone();
+        let mut address = case.program.entry;
+        let place = |inst: Inst| {
+            address += u64::from(inst.size());
+            crate::checks::exec::Placed { address: address - u64::from(inst.size()), inst }
+        };
+        case.program.code = insts.into_iter().map(place).collect();
+        self.attempt(Some(case));
+    }
+
+    /// Removes runs of instructions, long ones first.
+    fn remove_instructions(&mut self) {
+        let shortest = self.size().div_ceil(MAX_GROUPS).max(1);
+        let mut run = self.size() / 2;
+        while run >= shortest && !self.shrinker.exhausted() {
+            let mut end = self.size();
+            while end > 0 && self.size() > 1 {
+                let start = end.saturating_sub(run);
+                let body = self
+                    .case()
+                    .program
+                    .code
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, placed)| !placed.is_exit());
+                let indices: Vec<usize> =
+                    body.map(|(index, _)| index).take(end).skip(start).collect();
+                // A taken jump is needless only together with what it jumps over.
+                let removed =
+                    self.remove(&indices, true) || run == 1 && self.remove(&indices, false);
+                end = if removed { start.min(self.size()) } else { start };
+            }
+            run /= 2;
+        }
+        if self.size() <= MAX_GROUPS
+            && self.case().program.code.iter().any(|placed| has_target(&placed.inst))
+        {
+            self.remove_jumps();
+        }
+    }
+
+    /// Removes the instructions at `indices`. With `forward`, their results become start values.
+    fn remove(&mut self, indices: &[usize], forward: bool) -> bool {
+        let mut case = self.case().clone();
+        let mut forwarded = false;
+        for (start, trace) in case.starts.iter_mut().zip(&self.traces).filter(|_| forward) {
+            let mut settled: Vec<Field> = Vec::new();
+            for step in trace.steps.iter().take(4 * self.size()) {
+                match destination(&step.inst) {
+                    Some(field) if indices.contains(&step.index) && !settled.contains(&field) => {
+                        field.set(start, step.result);
+                        forwarded = true;
+                    }
+                    _ if indices.contains(&step.index) => {}
+                    written => settled.extend(sources(&step.inst).chain(written)),
+                }
+            }
+        }
+        if !forward
+            && !forwarded
+            && indices.iter().all(|&index| destination(&case.program.code[index].inst).is_none())
+        {
+            return false;
+        }
+        let change =
+            |index, inst| if indices.contains(&index) { Change::Remove } else { Change::Put(inst) };
+        let candidate =
+            Self::editing(self.shrinker, &case, &self.traces[self.traces.len() - 1], |editor| {
+                editor.apply(Place::Same, change)
+            });
+        self.attempt(candidate)
+    }
+
+    /// Removes forward jumps and branches together with the exits that they jump over, and turns a
+    /// loop that tests at its top into one that tests at its end.
+    fn remove_jumps(&mut self) {
+        for index in (0..self.case().program.code.len()).rev() {
+            let program = &self.case().program;
+            let Some(&placed) = program.code.get(index).filter(|placed| has_target(&placed.inst))
+            else {
+                continue;
+            };
+            let Some(target) =
+                program.index_at(placed.address.wrapping_add(placed.inst.imm as u64))
+            else {
+                continue;
+            };
+            let (test, start) = (program.code[target].inst, program.code[0].address);
+            let candidate = if target > index
+                && program.code[index + 1..target].iter().all(|skipped| skipped.is_exit())
+            {
+                self.edited(Place::Packed(start), |i, inst| {
+                    if (index..target).contains(&i) { Change::Remove } else { Change::Put(inst) }
+                })
+            } else if placed.inst.meaning() == Meaning::Jump && target < index && test.op == Op::Beq
+            {
+                let again = Inst { op: Op::Bne, rd: Reg::Zero, imm: placed.inst.imm, ..test };
+                self.edited(Place::Same, |i, inst| match i {
+                    _ if i == target => Change::Remove,
+                    _ => Change::Put(if i == index { again } else { inst }),
+                })
+            } else {
+                None
+            };
+            self.attempt(candidate);
+        }
+    }
+}

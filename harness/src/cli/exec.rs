@@ -1,0 +1,129 @@
+//! `dissent exec`.
+
+use std::ffi::OsString;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use dissent_core::guest::alu::Width;
+use dissent_core::guest::riscv::{Hart, Isa, Rv32, Rv64};
+use dissent_core::interp::{Engine, Machine};
+use dissent_core::linux::{Abi, Access, Executable, Launch, Process, Termination};
+
+use crate::{Error, Result};
+
+const MAX_PROGRAM_BYTES: u64 = 1 << 30;
+
+#[derive(Debug, clap::Args)]
+pub struct Exec {
+    /// How to execute it [default: the fastest engine]
+    #[arg(long)]
+    engine: Option<Engine>,
+    /// Compares every instruction with Unicorn, and exits with 1 at the first difference
+    #[arg(long)]
+    lockstep: bool,
+    /// The extensions that the program may use [default: all]
+    #[arg(long)]
+    isa: Option<Isa>,
+    /// Sets a variable for the program, or with only a name passes ours on
+    #[arg(long = "env", value_name = "NAME[=VALUE]")]
+    environment: Vec<OsString>,
+    /// Lets the program read this file or folder
+    #[arg(long, value_name = "PATH")]
+    read: Vec<PathBuf>,
+    /// Lets the program read and change this file or folder
+    #[arg(long, value_name = "PATH")]
+    write: Vec<PathBuf>,
+    /// A static Linux program, and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_names = ["PROGRAM.elf", "ARG"])]
+    command: Vec<OsString>,
+}
+
+impl Exec {
+    fn program(&self) -> &Path {
+        Path::new(&self.command[0])
+    }
+
+    fn error(&self, cause: impl std::fmt::Display) -> Error {
+        Error::new(format!("{}: {cause}", self.program().display()))
+    }
+
+    pub fn execute(self) -> Result<ExitCode> {
+        let mut bytes = Vec::new();
+        let file = std::fs::File::open(self.program());
+        file.and_then(|file| file.take(MAX_PROGRAM_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(Error::io(self.program()))?;
+        if bytes.len() as u64 > MAX_PROGRAM_BYTES {
+            return Err(self.error("larger than the limit of 1 GiB"));
+        }
+        let executable = Executable::parse(&bytes).map_err(|error| self.error(error))?;
+        let widest = executable.riscv_isa().map_err(|error| self.error(error))?;
+        let beyond_unicorn = Isa::EXTENSIONS - Isa::G - Isa::C;
+        let isa = self.isa.unwrap_or(if self.lockstep { widest - beyond_unicorn } else { widest });
+        match widest.width() {
+            width if width != isa.width() => {
+                Err(self.error(format_args!("an RV{} program cannot run on {isa}", width.bits())))
+            }
+            Width::W32 => self.run::<Rv32>(&executable, isa),
+            Width::W64 => self.run::<Rv64>(&executable, isa),
+        }
+    }
+
+    fn launch(&self) -> Result<Launch> {
+        let mut launch = Launch { arguments: self.command.clone(), ..Launch::default() };
+        for entry in &self.environment {
+            let ours =
+                || std::env::var_os(entry).map(|value| [entry.clone(), value].join("=".as_ref()));
+            launch.environment.extend(if entry.as_encoded_bytes().contains(&b'=') {
+                Some(entry.clone())
+            } else {
+                ours()
+            });
+        }
+        for (paths, access) in [(&self.read, Access::Read), (&self.write, Access::Write)] {
+            paths
+                .iter()
+                .try_for_each(|path| launch.grants.add(path, access).map_err(Error::io(path)))?;
+        }
+        Ok(launch)
+    }
+
+    fn run<I: Abi<Isa = Isa, Hart = Hart>>(
+        &self,
+        executable: &Executable,
+        isa: Isa,
+    ) -> Result<ExitCode> {
+        let mut machine = Machine::<I>::new(isa, self.engine.unwrap_or_default());
+        let mut process = Process::load(&mut machine, executable, self.launch()?)
+            .map_err(|error| self.error(error))?;
+        let termination = if self.lockstep {
+            lockstep(&mut process, &mut machine)?
+        } else {
+            Some(process.run(&mut machine))
+        };
+        if let Some(abnormal @ Termination::Trapped { .. }) = termination {
+            eprintln!("{}", self.error(abnormal));
+        }
+        Ok(termination.map_or(super::DIVERGED, Termination::code).into())
+    }
+}
+
+/// How the program ended, or `None` after a difference, which it prints.
+#[cfg(feature = "unicorn")]
+fn lockstep<I: Abi<Hart = Hart>>(
+    process: &mut Process,
+    machine: &mut Machine<I>,
+) -> Result<Option<Termination>> {
+    use dissent_core::guest::Cause;
+    let outcome = crate::oracles::unicorn::lockstep::run(machine, |machine, cause| match cause {
+        Cause::SystemCall => process.system_call(machine),
+        // A trap changes nothing, so it happens again.
+        _ => std::ops::ControlFlow::Break(process.run(machine)),
+    })?;
+    Ok(outcome.inspect_err(|disagreement| eprintln!("lockstep: {disagreement}")).ok())
+}
+
+#[cfg(not(feature = "unicorn"))]
+fn lockstep<I: Abi>(_: &mut Process, _: &mut Machine<I>) -> Result<Option<Termination>> {
+    Err(Error::new("this build has no Unicorn; turn on the `unicorn` feature"))
+}

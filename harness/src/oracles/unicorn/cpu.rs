@@ -1,0 +1,198 @@
+//! One Unicorn engine as a RISC-V hart in user mode, which reports traps as the manual names them.
+
+use dissent_core::guest::Cause;
+use dissent_core::guest::alu::Width;
+use dissent_core::guest::riscv::Isa;
+use unicorn_engine::{
+    Arch, MemType, Mode, Prot, RegisterRISCV, TlbEntry, TlbType, Unicorn, uc_error,
+};
+
+use super::errata::{Errata, Repairs};
+use super::ffi::{Batch, limit_translation_buffer};
+
+const TRANSLATION_BUFFER: u32 = 8 << 20;
+/// `mstatus` with the floating-point unit on.
+const FLOAT_UNIT_ON: u64 = 0x6000;
+
+/// What the hooks of one engine share.
+#[derive(Default)]
+pub struct Hooks {
+    pub repairs: Repairs,
+    /// The trap that ended the run, with its pc where Unicorn's own is not to be used.
+    stop: Option<(Cause, Option<u64>)>,
+    is_64: bool,
+}
+
+pub type Engine<'a> = Unicorn<'a, Hooks>;
+
+pub fn open<'a>(width: Width, errata: Errata) -> Result<Engine<'a>, uc_error> {
+    let is_64 = width == Width::W64;
+    let hooks = Hooks { repairs: Repairs::new(errata), stop: None, is_64 };
+    let mut engine = Unicorn::new_with_data(
+        Arch::RISCV,
+        if is_64 { Mode::RISCV64 } else { Mode::RISCV32 },
+        hooks,
+    )?;
+    limit_translation_buffer(&mut engine, TRANSLATION_BUFFER)?;
+    engine.reg_write(RegisterRISCV::MSTATUS, FLOAT_UNIT_ON)?;
+    engine.reg_write(RegisterRISCV::PRIV, 0)?;
+    engine.add_intr_hook(|engine, exception| {
+        let cause = match exception {
+            0 => Cause::MisalignedFetch,
+            1 | 12 => Cause::FetchFault,
+            3 => Cause::Breakpoint,
+            4 => Cause::MisalignedLoad,
+            5 | 13 => Cause::LoadFault,
+            6 => Cause::MisalignedStore,
+            7 | 15 => Cause::StoreFault,
+            8..=11 => Cause::SystemCall,
+            _ => Cause::IllegalInstruction,
+        };
+        // Every program ends in `ecall`, so that correction is how Unicorn is used at all.
+        let corrected =
+            cause == Cause::SystemCall || engine.get_data_mut().repairs.apply(Errata::TRAP_PC);
+        let pc = engine.pc_read().ok().filter(|_| corrected).map(|pc| pc.wrapping_sub(4));
+        stop(engine, cause, pc);
+    })?;
+    Ok(engine)
+}
+
+fn stop(engine: &mut Engine, cause: Cause, pc: Option<u64>) {
+    engine.get_data_mut().stop.get_or_insert((cause, pc));
+    engine.emu_stop().ok();
+}
+
+/// Lets `permissions` decide every access to a page. Stores are far faster this way, because
+/// Unicorn no longer looks for code in the pages that cannot hold any.
+pub fn set_permissions<'a>(
+    engine: &mut Engine<'a>,
+    permissions: impl Fn(u64) -> Prot + 'a,
+) -> Result<(), uc_error> {
+    engine.ctl_set_tlb_type(TlbType::VIRTUAL)?;
+    let hook = move |engine: &mut Engine, paddr: u64, access: MemType| {
+        let (needed, fault) = match access {
+            MemType::FETCH => (Prot::EXEC, Cause::FetchFault),
+            MemType::WRITE => (Prot::WRITE, Cause::StoreFault),
+            _ => (Prot::READ, Cause::LoadFault),
+        };
+        let perms = permissions(paddr);
+        if perms & needed != needed {
+            engine.get_data_mut().stop.get_or_insert((fault, None));
+            return None;
+        }
+        Some(TlbEntry { paddr, perms })
+    };
+    engine.add_tlb_hook(1, 0, hook).map(drop)
+}
+
+fn word_at(engine: &Engine, address: u64) -> u32 {
+    let mut bytes = [0; 4];
+    // The last halfword of a mapping has nothing after it.
+    engine
+        .mem_read(address, &mut bytes)
+        .or_else(|_| engine.mem_read(address, &mut bytes[..2]))
+        .ok();
+    u32::from_le_bytes(bytes)
+}
+
+/// Repairs each instruction as it runs. `watch` sees the state before each, with its address and
+/// bits, and may end the run by returning false.
+pub fn repair_each_instruction<'a>(
+    engine: &mut Engine<'a>,
+    mut watch: impl FnMut(&mut Engine, u64, u32) -> bool + 'a,
+) -> Result<(), uc_error> {
+    let hook = move |engine: &mut Engine, address: u64, _size: u32| {
+        let (word, is_64) = (word_at(engine, address), engine.get_data().is_64);
+        with_repairs(engine, |repairs, engine| repairs.after(engine, true));
+        if !watch(engine, address, word) {
+            engine.emu_stop().ok();
+        } else if let Err(cause) =
+            with_repairs(engine, |repairs, engine| repairs.before(engine, word, is_64))
+        {
+            stop(engine, cause, Some(address));
+        }
+    };
+    engine.add_code_hook(1, 0, hook).map(drop)
+}
+
+fn with_repairs<T>(engine: &mut Engine, act: impl FnOnce(&mut Repairs, &mut Engine) -> T) -> T {
+    let mut repairs = std::mem::take(&mut engine.get_data_mut().repairs);
+    let result = act(&mut repairs, engine);
+    engine.get_data_mut().repairs = repairs;
+    result
+}
+
+/// Runs from `pc` to a trap, and gives its cause and address; `None` if a hook ended the run.
+pub fn run(engine: &mut Engine, pc: u64) -> Result<Option<(Cause, u64)>, uc_error> {
+    // With an `until` other than zero, Unicorn would translate the code again for every run.
+    let result = engine.emu_start(pc, 0, 0, 0);
+    let (cause, pc) = match (engine.get_data_mut().stop.take(), result) {
+        (Some(stop), _) => stop,
+        (None, Ok(())) => return Ok(None),
+        (None, Err(uc_error::INSN_INVALID)) => (Cause::Breakpoint, None),
+        (None, Err(error)) => return Err(error),
+    };
+    let pc = pc.map_or_else(|| engine.pc_read(), Ok)?;
+    if cause == Cause::SystemCall {
+        return Ok(Some((cause, pc)));
+    }
+    let word = word_at(engine, pc);
+    Ok(Some(with_repairs(engine, |repairs, engine| {
+        repairs.after(engine, cause == Cause::FetchFault);
+        (repairs.cause(word, cause), pc)
+    })))
+}
+
+/// All of a guest's registers.
+pub struct Registers {
+    batch: Batch,
+    isa: Isa,
+}
+
+impl Registers {
+    pub fn new(isa: Isa) -> Self {
+        let x = (1..i32::from(isa.registers())).map(|number| RegisterRISCV::X0 as i32 + number);
+        let floats = (0..32)
+            .map(|number| RegisterRISCV::F0 as i32 + number)
+            .chain([RegisterRISCV::FCSR as i32]);
+        Self { batch: Batch::new(x.chain(floats.filter(|_| isa.contains(Isa::F))).collect()), isa }
+    }
+
+    pub fn write(
+        &mut self,
+        engine: &mut Engine,
+        x: &[u64; 32],
+        f: &[u64; 32],
+        fcsr: u8,
+    ) -> Result<(), uc_error> {
+        let (count, boxing) =
+            (usize::from(self.isa.registers()), !crate::checks::exec::float_mask(self.isa));
+        let (integers, floats) = self.batch.values().split_at_mut(count - 1);
+        integers.copy_from_slice(&x[1..count]);
+        if let Some((last, registers)) = floats.split_last_mut() {
+            registers.copy_from_slice(&f.map(|bits| bits | boxing));
+            *last = fcsr.into();
+        }
+        self.batch.write(engine)
+    }
+
+    /// Reads the registers that the guest has, and leaves the rest alone.
+    pub fn read(
+        &mut self,
+        engine: &Engine,
+        x: &mut [u64; 32],
+        f: &mut [u64; 32],
+        fcsr: &mut u8,
+    ) -> Result<(), uc_error> {
+        self.batch.read(engine)?;
+        let (count, mask) =
+            (usize::from(self.isa.registers()), crate::checks::exec::float_mask(self.isa));
+        let (integers, floats) = self.batch.values().split_at(count - 1);
+        x[1..count].copy_from_slice(integers);
+        if let Some((&last, registers)) = floats.split_last() {
+            f.iter_mut().zip(registers).for_each(|(register, bits)| *register = bits & mask);
+            *fcsr = last as u8;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,269 @@
+//! Runs a real program on our engine and on Unicorn at once.
+//!
+//! The pc and the destination register are compared after every instruction. All registers and all
+//! memory are compared at each system call, and at intervals between them. Only our side carries
+//! out system calls; their effects are then copied into Unicorn.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::ops::ControlFlow;
+
+use dissent_core::guest::Cause;
+use dissent_core::guest::riscv::{Hart, Inst, Isa, Op};
+use dissent_core::interp::{Guest, Machine, Stop};
+use dissent_core::memory::{Change, Memory, PAGE_SIZE, Permissions};
+use unicorn_engine::{Prot, RegisterRISCV, uc_error};
+
+use super::cpu::{self, Engine, Registers};
+use super::{Errata, failed};
+use crate::Result;
+use crate::checks::exec::field::{Field, destination};
+use crate::checks::exec::{State, float_mask};
+
+/// Instructions between full comparisons.
+const INTERVAL: u64 = 1 << 20;
+
+/// The first difference between the two sides.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Disagreement {
+    /// The number of instructions that had completed.
+    pub retired: u64,
+    /// The address of the last instruction that ran, and the instruction.
+    pub last: (u64, Inst),
+    /// What differs.
+    pub what: String,
+    /// Our value, then Unicorn's.
+    pub values: [String; 2],
+}
+
+impl fmt::Display for Disagreement {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (Self { retired, last: (pc, inst), what, .. }, [ours, theirs]) = (self, &self.values);
+        writeln!(
+            f,
+            "{what} differs after {retired} instructions, the last being\n    {pc:#x}: {inst}"
+        )?;
+        write!(f, "    engine   {ours}\n    unicorn  {theirs}")
+    }
+}
+
+struct Pair<'a, I: Guest> {
+    machine: &'a mut Machine<I>,
+    registers: Registers,
+    last: (u64, Inst),
+    /// The trap that our side has raised, and that Unicorn must raise next.
+    trap: Option<Cause>,
+    disagreement: Option<Disagreement>,
+}
+
+impl<I: Guest<Hart = Hart>> Pair<'_, I> {
+    fn differ(
+        &mut self,
+        what: impl fmt::Display,
+        ours: impl fmt::Display,
+        theirs: impl fmt::Display,
+    ) -> ControlFlow<()> {
+        let (retired, values) = (self.machine.retired(), [ours.to_string(), theirs.to_string()]);
+        self.disagreement =
+            Some(Disagreement { retired, last: self.last, what: what.to_string(), values });
+        ControlFlow::Break(())
+    }
+
+    fn compare(&mut self, what: impl fmt::Display, ours: u64, theirs: u64) -> ControlFlow<()> {
+        match ours == theirs {
+            true => ControlFlow::Continue(()),
+            false => self.differ(what, format_args!("{ours:#x}"), format_args!("{theirs:#x}")),
+        }
+    }
+
+    fn our_state(&self) -> State {
+        let hart = self.machine.hart();
+        let f = hart.f_registers().map(|bits| bits & float_mask(hart.isa()));
+        State { x: *hart.x_registers(), f, fcsr: hart.fcsr(), ..State::default() }
+    }
+
+    /// Checks the instruction that both sides have just run, and runs the next on ours.
+    fn step(&mut self, engine: &Engine, address: u64, word: u32) -> ControlFlow<()> {
+        if let Some(cause) = self.trap {
+            return self.differ("the trap", cause, "none");
+        }
+        self.compare("the pc", self.machine.pc(), address)?;
+        let hart = self.machine.hart();
+        let written = match destination(&self.last.1) {
+            Some(Field::X(reg)) => {
+                Some((reg.x_name(), hart.x(reg), RegisterRISCV::X0 as i32 + reg as i32))
+            }
+            Some(Field::F(reg)) => {
+                Some((reg.f_name(), hart.f(reg), RegisterRISCV::F0 as i32 + reg as i32))
+            }
+            _ => None,
+        };
+        if let Some((name, ours, id)) = written {
+            self.compare(name, ours, engine.reg_read(id).unwrap_or(!ours))?;
+        }
+        if self.machine.retired() % INTERVAL == INTERVAL - 1 {
+            self.compare_all(engine)?;
+        }
+        let isa = self.machine.hart().isa();
+        self.last = (address, Inst::decode(isa, &word.to_le_bytes()).unwrap_or(self.last.1));
+        if let Stop::Trap(trap) = self.machine.run(1) {
+            self.trap = Some(trap.cause);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn compare_all(&mut self, engine: &Engine) -> ControlFlow<()> {
+        let (ours, mut theirs) = (self.our_state(), State::default());
+        self.registers.read(engine, &mut theirs.x, &mut theirs.f, &mut theirs.fcsr).ok();
+        for field in Field::all(self.machine.hart().isa()) {
+            self.compare(field.name([0; 2]), field.get(&ours), field.get(&theirs))?;
+        }
+        let mut page = [0; PAGE_SIZE as usize];
+        let differences = self.machine.memory().touched_pages().filter_map(|(address, bytes)| {
+            engine.mem_read(address, &mut page).ok();
+            let offset = (bytes != page)
+                .then(|| bytes.iter().zip(page).position(|(ours, theirs)| *ours != theirs))??;
+            Some((address + offset as u64, bytes[offset], page[offset]))
+        });
+        match differences.min() {
+            Some((address, ours, theirs)) => {
+                self.compare(format_args!("the byte at {address:#x}"), ours.into(), theirs.into())
+            }
+            None => ControlFlow::Continue(()),
+        }
+    }
+
+    /// Checks that our side raises the trap that Unicorn has.
+    fn compare_traps(&mut self, engine: &Engine, cause: Cause, pc: u64) -> ControlFlow<()> {
+        // Unicorn's hook does not see an instruction that cannot be fetched.
+        let ours = self.trap.take().or_else(|| match self.machine.run(1) {
+            Stop::Trap(trap) => Some(trap.cause),
+            Stop::OutOfBudget | Stop::Returned => None,
+        });
+        if ours != Some(cause) {
+            return self.differ("the trap", ours.map_or("none", Cause::name), cause);
+        }
+        self.compare("the pc", self.machine.pc(), pc)?;
+        self.compare_all(engine)
+    }
+}
+
+/// Unicorn's copy of our address space.
+#[derive(Default)]
+struct Mirror {
+    /// Pages are mapped in Unicorn for good, and hidden by their permissions, because it is slow to
+    /// unmap and allows few mappings.
+    backed: std::collections::BTreeSet<u64>,
+}
+
+const BACKING: u64 = 16 << 20;
+
+impl Mirror {
+    fn apply(
+        &mut self,
+        engine: &mut Engine,
+        memory: &Memory,
+        change: Change,
+    ) -> Result<(), uc_error> {
+        let remapped = matches!(change, Change::Remapped(_));
+        let (Change::Written(range) | Change::Remapped(range)) = change;
+        let mut touches_code = false;
+        for (region, permissions) in memory
+            .regions()
+            .filter(|(region, _)| region.start < range.end && range.start < region.end)
+        {
+            let part = region.start.max(range.start)..region.end.min(range.end);
+            for block in
+                (part.start / BACKING..part.end.div_ceil(BACKING)).map(|number| number * BACKING)
+            {
+                if self.backed.insert(block) {
+                    engine.mem_map(block, BACKING, Prot::ALL)?;
+                }
+            }
+            touches_code |= permissions.contains(Permissions::EXECUTE);
+            let (mut address, mut theirs) = (part.start, [0; PAGE_SIZE as usize]);
+            while address < part.end {
+                let bytes = memory.rest_of_page(address);
+                let bytes = &bytes[..bytes.len().min((part.end - address) as usize)];
+                engine.mem_read(address, &mut theirs[..bytes.len()])?;
+                if theirs[..bytes.len()] != *bytes {
+                    engine.mem_write(address, bytes)?;
+                }
+                address += bytes.len() as u64;
+            }
+        }
+        if touches_code {
+            engine.ctl_flush_tb()?;
+        }
+        if remapped { engine.ctl_flush_tlb() } else { Ok(()) }
+    }
+}
+
+/// Runs `machine` until `on_trap` ends the program, or the two sides differ.
+///
+/// `on_trap` is called at each trap that both sides raise, and carries out system calls.
+pub fn run<I: Guest<Hart = Hart>, T>(
+    machine: &mut Machine<I>,
+    mut on_trap: impl FnMut(&mut Machine<I>, Cause) -> ControlFlow<T>,
+) -> Result<Result<T, Disagreement>> {
+    let isa: Isa = machine.hart().isa();
+    machine.memory_mut().take_journal();
+    let mut changes = vec![Change::Remapped(0..u64::MAX)];
+    let last = (machine.pc(), Inst::blank(Op::Addi));
+    let pair = RefCell::new(Pair {
+        machine,
+        registers: Registers::new(isa),
+        last,
+        trap: None,
+        disagreement: None,
+    });
+    let mut drive = || -> Result<Option<T>, uc_error> {
+        let (mut engine, mut mirror) = (cpu::open(isa.width(), Errata::all())?, Mirror::default());
+        cpu::set_permissions(&mut engine, |page| {
+            let granted = pair
+                .borrow()
+                .machine
+                .memory()
+                .region_at(page)
+                .map_or(Permissions::empty(), |region| region.1);
+            let all = [
+                (Permissions::READ, Prot::READ),
+                (Permissions::WRITE, Prot::WRITE),
+                (Permissions::EXECUTE, Prot::EXEC),
+            ];
+            all.into_iter()
+                .filter(|(ours, _)| granted.contains(*ours))
+                .fold(Prot::NONE, |prot, (_, theirs)| prot | theirs)
+        })?;
+        cpu::repair_each_instruction(&mut engine, |engine, address, word| {
+            pair.borrow_mut().step(engine, address, word).is_continue()
+        })?;
+        loop {
+            let pc = {
+                let pair = &mut *pair.borrow_mut();
+                for change in changes.drain(..) {
+                    mirror.apply(&mut engine, pair.machine.memory(), change)?;
+                }
+                let state = pair.our_state();
+                pair.registers.write(&mut engine, &state.x, &state.f, state.fcsr)?;
+                pair.machine.pc()
+            };
+            let trap = cpu::run(&mut engine, pc)?;
+            let pair = &mut *pair.borrow_mut();
+            // Unicorn takes address zero for the end of the run.
+            let (cause, pc) = trap.unwrap_or((Cause::FetchFault, 0));
+            if pair.disagreement.is_some() || pair.compare_traps(&engine, cause, pc).is_break() {
+                return Ok(None);
+            } else if let ControlFlow::Break(end) = on_trap(pair.machine, cause) {
+                return Ok(Some(end));
+            }
+            changes = pair.machine.memory_mut().take_journal();
+        }
+    };
+    match (drive().map_err(failed)?, pair.borrow_mut().disagreement.take()) {
+        (Some(end), _) => Ok(Ok(end)),
+        (None, disagreement) => {
+            disagreement.map(Err).ok_or_else(|| crate::Error::new("Unicorn stopped for no reason"))
+        }
+    }
+}

@@ -1,0 +1,301 @@
+//! A whole program for a subject, as an ELF file and as assembly.
+
+use std::fmt::Write;
+
+use dissent_core::guest::alu::Width;
+use dissent_core::guest::riscv::{Inst, Isa, Op, Syntax};
+use dissent_core::memory::PAGE_SIZE;
+use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, Sym, Writer};
+use object::{Endianness, elf};
+
+use super::assembler::jump;
+use super::scaffold::{FROMHOST, Scaffold, TOHOST};
+use crate::checks::exec::field::has_target;
+use crate::checks::exec::{Case, Outcome, Placed, Program};
+use crate::subjects::Platform;
+use crate::{Error, Result};
+
+pub struct Image {
+    /// The set-up code and the programs.
+    pub(super) code: Program,
+    /// Where the gaps between them lead.
+    pub(super) strayed: u64,
+    pub(super) tables: Vec<u8>,
+    pub(super) tohost: bool,
+    pub(super) writable: bool,
+}
+
+struct Segment {
+    name: &'static str,
+    address: u64,
+    bytes: Vec<u8>,
+    executable: bool,
+    writable: bool,
+}
+
+impl Image {
+    /// A program that runs `case`, and exits with 0 if it ends in `expected`.
+    pub fn checking(case: &Case, expected: &[Outcome], platform: &Platform) -> Result<Self> {
+        let mut scaffold = Scaffold::new(case.program.isa, platform)?;
+        scaffold.add(case, &expected.iter().collect::<Vec<_>>())?;
+        Ok(scaffold.finish())
+    }
+
+    /// Every instruction of the code segment. Some loaders decode all of it, so the gaps hold
+    /// instructions too, and a subject that lands in one is led to a failing exit.
+    fn each_instruction(&self, mut visit: impl FnMut(Placed, bool)) {
+        let mut here = self.code.layout.code;
+        let last = self.code.code.last().map_or(here, Placed::end);
+        let end = Placed::exit(last.next_multiple_of(4) + 4);
+        for next in self.code.code.iter().chain([&end]) {
+            while here < next.address {
+                let whole = here.is_multiple_of(4) && here + 4 <= next.address;
+                let inst = if whole { jump(here, self.strayed) } else { Inst::blank(Op::CNop) };
+                visit(Placed { address: here, inst }, true);
+                here += u64::from(inst.size());
+            }
+            if *next != end {
+                visit(*next, false);
+            }
+            here = next.end();
+        }
+    }
+
+    fn data_segments(&self) -> [Segment; 2] {
+        let [first, second] = self.code.layout.data_areas();
+        let zeros = vec![0; (first.end - first.start) as usize];
+        let segment = |name, address, bytes| Segment {
+            name,
+            address,
+            bytes,
+            executable: false,
+            writable: true,
+        };
+        [
+            segment(".data", first.start, zeros.clone()),
+            segment(".data2", second.start, [&zeros[..], &self.tables].concat()),
+        ]
+    }
+
+    /// The name, address and size of each symbol, and the index of its segment.
+    fn symbols(&self) -> Vec<(&'static str, u64, u64, usize)> {
+        let tables = self.code.layout.data_areas()[1].end;
+        let mut symbols = vec![("_start", self.code.entry, 0, 0)];
+        if self.tohost {
+            symbols
+                .extend([("tohost", tables + TOHOST, 8, 2), ("fromhost", tables + FROMHOST, 8, 2)]);
+        }
+        symbols
+    }
+
+    pub fn elf(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.each_instruction(|placed, _| bytes.extend(placed.inst.bytes()));
+        let text = Segment {
+            name: ".text",
+            address: self.code.layout.code,
+            bytes,
+            executable: true,
+            writable: self.writable,
+        };
+        let [first, second] = self.data_segments();
+        write_elf(self.code.isa, self.code.entry, &[text, first, second], &self.symbols())
+            .map_err(Error::new)
+    }
+
+    pub fn assembly(&self, title: &str) -> String {
+        let (isa, [first, second]) = (self.code.isa, self.data_segments());
+        let abi = format!(
+            "{}{}",
+            if isa.width() == Width::W64 { "lp64" } else { "ilp32" },
+            if isa.contains(Isa::E) { "e" } else { "" }
+        );
+        let mut text = format!(
+            "# {}\n#\n# Exits with 0 if the program ends in the expected state. To build it:\n",
+            title.escape_debug()
+        );
+        writeln!(text, "#   as -march={isa} -mabi={abi} case.s -o case.o").ok();
+        let (code, width) = (self.code.layout.code, isa.width().bits());
+        writeln!(text, "#   ld -m elf{width}lriscv -Ttext={code:#x} -Tdata={:#x} --section-start=.data2={:#x} case.o", first.address, second.address).ok();
+        text += "\n    .option norelax\n    .option norvc\n";
+        // Assemblers refuse to make `.text` itself writable.
+        text += if self.writable { "    .section .text.case, \"awx\"\n" } else { "    .text\n" };
+        text += "    .globl _start\n_start:\n";
+        let mut gap = None;
+        self.each_instruction(|Placed { address, inst }, is_filler| {
+            if is_filler && inst.size() == 4 {
+                *gap.get_or_insert(0) += 1;
+                return;
+            }
+            if let Some(words) = gap.take() {
+                writeln!(
+                    text,
+                    "    .rept {words}\n    jal zero, _start + {}\n    .endr",
+                    self.strayed - code
+                )
+                .ok();
+            }
+            if address >= self.code.layout.program_area().start && !is_filler {
+                write!(text, "at_{address:x}:").ok();
+            }
+            writeln!(text, "    {}", statement(&inst)).ok();
+        });
+        for segment in [first, second] {
+            writeln!(text, "\n    .section {}, \"aw\"", segment.name).ok();
+            let words = segment
+                .bytes
+                .as_chunks()
+                .0
+                .iter()
+                .map(|word| u64::from_le_bytes(*word))
+                .collect::<Vec<_>>();
+            for run in words.chunk_by(|a, b| (a, b) == (&0, &0)) {
+                match run {
+                    [word] => writeln!(text, "    .8byte {word:#x}"),
+                    zeros => writeln!(text, "    .zero {}", 8 * zeros.len()),
+                }
+                .ok();
+            }
+        }
+        for (name, address, size, _) in self.symbols().into_iter().skip(1) {
+            writeln!(
+                text,
+                "    .globl {name}\n    .set {name}, {address:#x}\n    .size {name}, {size}"
+            )
+            .ok();
+        }
+        text
+    }
+}
+
+/// An instruction as an assembler takes it. Assemblers differ on which hints and newer extensions
+/// they accept, and relax what they are given, so anything doubtful is spelt as bits.
+fn statement(inst: &Inst) -> String {
+    let odd_operand = inst
+        .operands()
+        .any(|(operand, _)| matches!(operand.syntax, Syntax::FenceSet | Syntax::Rounding));
+    if inst.size() == 2 || odd_operand || inst.op.row().needs.contains(Isa::ZICOND) {
+        return format!(".{}byte {:#x}  # {inst}", inst.size(), inst.encode());
+    }
+    let text = inst.to_string();
+    match text.rsplit_once(' ') {
+        Some((head, distance)) if has_target(inst) => format!("{head} . + {distance}"),
+        _ => text,
+    }
+}
+
+fn write_elf(
+    isa: Isa,
+    entry: u64,
+    segments: &[Segment],
+    symbols: &[(&'static str, u64, u64, usize)],
+) -> object::write::Result<Vec<u8>> {
+    let mut file = Vec::new();
+    let mut writer = Writer::new(Endianness::Little, isa.width() == Width::W64, &mut file);
+    writer.reserve_file_header();
+    writer.reserve_program_headers(segments.len() as u32);
+    writer.reserve_null_section_index();
+    let reserve = |segment: &Segment| {
+        let name = writer.add_section_name(segment.name.as_bytes());
+        (
+            name,
+            writer.reserve_section_index(),
+            writer.reserve(segment.bytes.len() as u64, PAGE_SIZE),
+        )
+    };
+    let sections: Vec<_> = segments.iter().map(reserve).collect();
+    writer.reserve_null_symbol_index();
+    let reserve = |&(name, _, _, segment): &(&'static str, u64, u64, usize)| {
+        writer.reserve_symbol_index(Some(sections[segment].1));
+        writer.add_string(name.as_bytes())
+    };
+    let names: Vec<_> = symbols.iter().map(reserve).collect();
+    writer.reserve_symtab_section_index();
+    writer.reserve_symtab();
+    writer.reserve_strtab_section_index();
+    writer.reserve_strtab()?;
+    writer.reserve_shstrtab_section_index();
+    writer.reserve_shstrtab()?;
+    writer.reserve_section_headers();
+
+    let mut e_flags = elf::FileFlags::default();
+    for (extension, flag) in [(Isa::C, elf::EF_RISCV_RVC), (Isa::E, elf::EF_RISCV_RVE)] {
+        if isa.contains(extension) {
+            e_flags |= flag;
+        }
+    }
+    writer.write_file_header(&FileHeader {
+        os_abi: elf::ELFOSABI_NONE,
+        abi_version: 0,
+        e_type: elf::ET_EXEC,
+        e_machine: elf::EM_RISCV,
+        e_entry: entry,
+        e_flags,
+    })?;
+    writer.write_align_program_headers();
+    let mut by_address: Vec<_> = segments.iter().zip(&sections).collect();
+    by_address.sort_by_key(|(segment, _)| segment.address);
+    for (segment, &(_, _, p_offset)) in by_address {
+        let (size, p_flags) =
+            (segment.bytes.len() as u64, segment.flags(elf::PF_R, elf::PF_W, elf::PF_X));
+        writer.write_program_header(&ProgramHeader {
+            p_type: elf::PT_LOAD,
+            p_flags,
+            p_offset,
+            p_vaddr: segment.address,
+            p_paddr: segment.address,
+            p_filesz: size,
+            p_memsz: size,
+            p_align: PAGE_SIZE,
+        });
+    }
+    for segment in segments {
+        writer.write_align(PAGE_SIZE);
+        writer.write(&segment.bytes);
+    }
+    writer.write_null_symbol();
+    for (&(_, st_value, st_size, segment), &name) in symbols.iter().zip(&names) {
+        let st_info = elf::SymbolInfo::new(
+            elf::STB_GLOBAL,
+            if st_size == 0 { elf::STT_FUNC } else { elf::STT_OBJECT },
+        );
+        let (section, st_name) = (Some(sections[segment].1.0), writer.string_offset(Some(name)));
+        writer.write_symbol(&Sym {
+            section,
+            st_name,
+            st_info,
+            st_other: Default::default(),
+            st_shndx: Default::default(),
+            st_value,
+            st_size,
+        });
+    }
+    writer.write_strtab();
+    writer.write_shstrtab();
+    writer.write_null_section_header();
+    for (segment, &(name, _, sh_offset)) in segments.iter().zip(&sections) {
+        writer.write_section_header(&SectionHeader {
+            sh_name: writer.section_name_offset(Some(name)),
+            sh_type: elf::SHT_PROGBITS,
+            sh_flags: segment.flags(elf::SHF_ALLOC, elf::SHF_WRITE, elf::SHF_EXECINSTR),
+            sh_addr: segment.address,
+            sh_offset,
+            sh_size: segment.bytes.len() as u64,
+            sh_link: 0,
+            sh_info: 0,
+            sh_addralign: PAGE_SIZE,
+            sh_entsize: 0,
+        });
+    }
+    writer.write_symtab_section_header(1);
+    writer.write_strtab_section_header();
+    writer.write_shstrtab_section_header();
+    Ok(file)
+}
+
+impl Segment {
+    fn flags<T: std::ops::BitOr<Output = T>>(&self, read: T, write: T, execute: T) -> T {
+        let granted = [self.writable.then_some(write), self.executable.then_some(execute)];
+        granted.into_iter().flatten().fold(read, T::bitor)
+    }
+}

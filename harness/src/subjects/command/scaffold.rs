@@ -1,0 +1,381 @@
+//! The code around a batch of programs that loads each start state, and tells each end state.
+//!
+//! Each program gets a loop of its own, with no call in it, so that little of a subject has to work
+//! and none of the set-up code becomes hotter than the program.
+
+use dissent_core::guest::riscv::{FCSR, Inst, Isa, Meaning, Op, Reg};
+
+use super::assembler::{Assembler, jump};
+use super::image::Image;
+use super::record::{EXIT_MASK, EXIT_TAG, Record};
+use crate::checks::exec::field::{Field, mentions};
+use crate::checks::exec::{Case, Outcome, Placed, Program, State, WINDOW};
+use crate::subjects::{Environment, Platform};
+use crate::{Error, Result};
+
+use Reg::{A0, A1, A2, A3, A4, A7, T0, Zero};
+
+/// The exit status of a program that jumped into a gap.
+pub const STRAYED: i32 = 126;
+/// The exit status of a bare-metal program that trapped.
+pub const TRAPPED: i32 = 125;
+/// The status of a failed self-check is one more than the index of the wrong 8 bytes.
+pub const STATUS_STEP: usize = 8;
+
+const LINUX_WRITE: i32 = 64;
+const LINUX_EXIT: i32 = 93;
+const MSTATUS: i32 = 0x300;
+const MTVEC: i32 = 0x305;
+const FLOAT_UNIT_ON: u64 = 0x2000;
+
+/// Offsets in the tables, which follow the second data area.
+pub const TOHOST: u64 = 0;
+pub const FROMHOST: u64 = 64;
+const CURSOR: u64 = 128;
+const END_STATE: u64 = 256;
+const RECORDS: usize = 2048;
+
+/// The room that one program's set-up code takes at most, apart from its exits.
+const SETUP_BYTES: u64 = 1400;
+const EXIT_BYTES: u64 = 16;
+
+/// The addresses that the programs of one ELF take.
+#[derive(Default)]
+pub struct Room {
+    setup_bytes: u64,
+    taken: Vec<std::ops::Range<u64>>,
+}
+
+impl Room {
+    /// Takes the room that `program` needs, if it is free.
+    pub fn take(&mut self, program: &Program) -> bool {
+        let exits = (program.code.len() - program.body().count()) as u64;
+        let setup_bytes = self.setup_bytes + SETUP_BYTES + EXIT_BYTES * exits;
+        let is_free = |new: std::ops::Range<u64>| {
+            self.taken.iter().all(|old| old.end <= new.start || new.end <= old.start)
+        };
+        let setup_room = program.layout.program_area().start - program.layout.code;
+        let fits = setup_bytes + SETUP_BYTES <= setup_room && program.stretches().all(is_free);
+        if fits {
+            self.setup_bytes = setup_bytes;
+            self.taken.extend(program.stretches());
+        }
+        fits
+    }
+}
+
+/// One program in an image.
+pub struct Part {
+    pub record: Record,
+    /// The addresses of its exits, by number.
+    pub exits: Vec<u64>,
+}
+
+pub struct Scaffold<'a> {
+    platform: &'a Platform,
+    checks_itself: bool,
+    asm: Assembler,
+    /// The programs' own instructions, with jumps in place of their exits.
+    programs: Program,
+    tables: Vec<u8>,
+    exit: u64,
+    strayed: u64,
+}
+
+impl<'a> Scaffold<'a> {
+    pub fn new(isa: Isa, platform: &'a Platform) -> Result<Self> {
+        let layout = platform.layout();
+        let mut scaffold = Self {
+            platform,
+            checks_itself: platform.environment != Environment::Linux,
+            asm: Assembler { isa, code: Vec::new(), here: layout.code },
+            programs: Program { isa, layout, entry: layout.code, code: Vec::new() },
+            tables: vec![0; RECORDS],
+            exit: 0,
+            strayed: 0,
+        };
+        scaffold.begin()?;
+        Ok(scaffold)
+    }
+
+    fn table(&self, offset: u64) -> u64 {
+        self.platform.layout().data_areas()[1].end + offset
+    }
+
+    /// The entry, and the ways out.
+    fn begin(&mut self) -> Result<()> {
+        let over = self.asm.jump_ahead();
+        let trapped = self.asm.here;
+        self.asm.addi(A0, Zero, TRAPPED);
+        let to_exit = self.asm.jump_ahead();
+        self.strayed = self.asm.here;
+        self.asm.addi(A0, Zero, STRAYED);
+        self.asm.land(to_exit);
+        self.exit = self.asm.here;
+        if !self.platform.fail.is_empty() {
+            self.asm.emit(Op::Bne, Zero, A0, Zero, 8);
+            let to_success = self.asm.jump_ahead();
+            self.users_code(&self.platform.fail)?;
+            self.asm.land(to_success);
+        }
+        self.exit_sequence()?;
+        self.asm.land(over);
+        if self.platform.environment == Environment::Tohost && self.asm.isa.contains(Isa::ZICSR) {
+            self.asm.constant(A0, trapped);
+            self.asm.emit(Op::Csrrw, Zero, A0, Zero, MTVEC);
+            self.asm.constant(A0, FLOAT_UNIT_ON);
+            self.asm.emit(Op::Csrrs, Zero, A0, Zero, MSTATUS);
+        }
+        Ok(())
+    }
+
+    fn exit_sequence(&mut self) -> Result<()> {
+        if !self.platform.exit.is_empty() {
+            return self.users_code(&self.platform.exit);
+        } else if self.platform.environment == Environment::Tohost {
+            self.asm.emit(Op::Add, A0, A0, A0, 0);
+            self.asm.addi(A0, A0, 1);
+            self.asm.constant(A1, self.table(TOHOST));
+            self.asm.emit(Op::Sw, Zero, A1, A0, 0);
+            self.asm.emit(Op::Sw, Zero, A1, Zero, 4);
+        } else {
+            self.system_call(LINUX_EXIT);
+        }
+        self.asm.jump(self.asm.here);
+        Ok(())
+    }
+
+    /// Assembly from the platform file, which may use any extension. It never falls through.
+    fn users_code(&mut self, lines: &[String]) -> Result<()> {
+        for line in lines {
+            let parsed = Inst::parse(self.asm.isa | Isa::EXTENSIONS, line);
+            self.asm.push(
+                parsed
+                    .map_err(|error| Error::new(format!("in the platform's `{line}`: {error}")))?,
+            );
+        }
+        if !self.asm.here.is_multiple_of(4) {
+            self.asm.push(Inst::blank(Op::CNop));
+        }
+        self.asm.jump(self.asm.here);
+        Ok(())
+    }
+
+    fn system_call(&mut self, number: i32) {
+        self.asm.addi(if self.asm.isa.contains(Isa::E) { T0 } else { A7 }, Zero, number);
+        self.asm.push(Inst::blank(Op::Ecall));
+    }
+
+    /// Adds a case. `expected` is needed only by a program that checks itself.
+    pub fn add(&mut self, case: &Case, expected: &[&Outcome]) -> Result<Part> {
+        let program = &case.program;
+        if !Room::default().take(program) {
+            return Err(Error::new("the program has too many exits for one ELF"));
+        }
+        let exits: Vec<u64> = program
+            .code
+            .iter()
+            .filter(|placed| placed.is_exit())
+            .map(|exit| exit.address)
+            .collect();
+        let record = record_for(case)?;
+        let first = self.table(self.tables.len() as u64);
+        for (index, start) in case.starts.iter().enumerate() {
+            record.write(0, start, &mut self.tables);
+            if let Some(end) = expected.get(index).filter(|_| self.checks_itself) {
+                // No exit has this number, so a run that must trap fails if it ends.
+                let exit = exits.iter().position(|&exit| end.trap.is_none() && exit == end.pc);
+                record.write(exit.unwrap_or(EXIT_MASK as usize), &end.state, &mut self.tables);
+            }
+        }
+        self.asm.constant(A0, first);
+        let next_start = self.asm.here;
+        self.enter(program, &record);
+        let (mut stubs, mut to_dump) = (Vec::new(), Vec::new());
+        let (scratch, offset) = first_register(&record);
+        for number in 0..exits.len() {
+            stubs.push(self.asm.here);
+            self.asm.store(scratch, record.spare, offset);
+            self.asm.constant(scratch, u64::from(EXIT_TAG) + number as u64);
+            to_dump.push(self.asm.jump_ahead());
+        }
+        to_dump.into_iter().for_each(|index| self.asm.land(index));
+        self.dump(&record);
+        if self.checks_itself {
+            self.compare(&record)
+        } else {
+            self.print(&record)
+        }
+        self.asm.constant(A0, self.table(CURSOR));
+        self.asm.load(A0, A0, 0);
+        for _ in 0..1 + usize::from(self.checks_itself) {
+            self.asm.addi(A0, A0, record.len as i32);
+        }
+        self.asm.constant(A1, self.table(self.tables.len() as u64));
+        self.asm.unless_equal(A0, A1, next_start);
+
+        let mut stubs = stubs.into_iter();
+        self.programs.code.extend(program.code.iter().map(|&placed| {
+            match placed.is_exit().then(|| stubs.next()).flatten() {
+                Some(stub) => Placed { inst: jump(placed.address, stub), ..placed },
+                None => placed,
+            }
+        }));
+        self.programs.code.sort_by_key(|placed| placed.address);
+        Ok(Part { record, exits })
+    }
+
+    /// Loads the start state that a0 points to, and jumps to the program.
+    fn enter(&mut self, program: &Program, record: &Record) {
+        self.asm.constant(A1, self.table(CURSOR));
+        self.asm.store(A0, A1, 0);
+        if program
+            .body()
+            .any(|placed| matches!(placed.inst.meaning(), Meaning::StoreConditional(_)))
+        {
+            // Ends a reservation that an earlier run has left.
+            self.asm.addi(A1, A1, 8);
+            self.asm.emit(Op::ScW, Zero, A1, Zero, 0);
+        }
+        self.copy_windows(record, true);
+        for &(field, offset, size) in &record.slots {
+            match field {
+                Field::F(reg) => self.asm.emit(
+                    if size == 8 { Op::Fld } else { Op::Flw },
+                    reg,
+                    A0,
+                    Zero,
+                    offset as i32,
+                ),
+                Field::Fcsr => {
+                    self.asm.load(A1, A0, offset);
+                    self.asm.emit(Op::Csrrw, Zero, A1, Zero, FCSR);
+                }
+                Field::X(_) | Field::Data(_) => {}
+            }
+        }
+        self.asm.addi(record.spare, A0, 0);
+        for &(field, offset, _) in &record.slots {
+            if let Field::X(reg) = field {
+                self.asm.load(reg, record.spare, offset);
+            }
+        }
+        self.asm.constant(record.spare, self.table(END_STATE));
+        self.asm.jump(program.entry);
+    }
+
+    /// Stores the end state, of which an exit has already stored one register and numbered itself.
+    fn dump(&mut self, record: &Record) {
+        let (scratch, _) = first_register(record);
+        self.asm.store(scratch, record.spare, 0);
+        for &(field, offset, size) in &record.slots {
+            match field {
+                Field::X(reg) if reg != scratch => self.asm.store(reg, record.spare, offset),
+                Field::F(reg) => self.asm.emit(
+                    if size == 8 { Op::Fsd } else { Op::Fsw },
+                    Zero,
+                    record.spare,
+                    reg,
+                    offset as i32,
+                ),
+                Field::Fcsr => {
+                    self.asm.emit(Op::Csrrs, scratch, Zero, Zero, FCSR);
+                    self.asm.store(scratch, record.spare, offset);
+                }
+                Field::X(_) | Field::Data(_) => {}
+            }
+        }
+        // Records of different programs have their padding in different places.
+        let word = self.asm.word();
+        for padding in
+            (word..record.len).step_by(word).filter(|&offset| record.word_at(offset).is_none())
+        {
+            self.asm.store(Zero, record.spare, padding);
+        }
+        self.asm.constant(A0, self.table(END_STATE));
+        self.copy_windows(record, false);
+    }
+
+    /// Copies between the data windows and the record at a0.
+    fn copy_windows(&mut self, record: &Record, inwards: bool) {
+        for (index, window) in self.platform.layout().windows().into_iter().enumerate() {
+            self.asm.constant(A1, window);
+            for offset in (0..WINDOW).step_by(self.asm.word()) {
+                let mut ends = [(A1, offset), (A0, record.window(index) + offset)];
+                ends.rotate_left(inwards.into());
+                self.asm.load(A2, ends[0].0, ends[0].1);
+                self.asm.store(A2, ends[1].0, ends[1].1);
+            }
+        }
+    }
+
+    fn print(&mut self, record: &Record) {
+        self.asm.addi(A1, A0, 0);
+        self.asm.addi(A0, Zero, 1);
+        self.asm.addi(A2, Zero, record.len as i32);
+        self.system_call(LINUX_WRITE);
+    }
+
+    /// Compares the end state at a0 with the record after the start state, and exits at a difference.
+    fn compare(&mut self, record: &Record) {
+        self.asm.addi(A1, A0, 0);
+        self.asm.constant(A2, self.table(CURSOR));
+        self.asm.load(A2, A2, 0);
+        self.asm.addi(A0, Zero, 0);
+        let top = self.asm.here;
+        self.asm.addi(A0, A0, 1);
+        for offset in (0..STATUS_STEP).step_by(self.asm.word()) {
+            self.asm.load(A3, A1, offset);
+            self.asm.load(A4, A2, record.len + offset);
+            self.asm.unless_equal(A3, A4, self.exit);
+        }
+        self.asm.addi(A1, A1, STATUS_STEP as i32);
+        self.asm.addi(A2, A2, STATUS_STEP as i32);
+        self.asm.addi(A3, Zero, (record.len / STATUS_STEP) as i32);
+        self.asm.unless_equal(A0, A3, top);
+    }
+
+    pub fn finish(mut self) -> Image {
+        self.asm.addi(A0, Zero, 0);
+        self.asm.jump(self.exit);
+        let mut code = self.asm.code;
+        code.append(&mut self.programs.code);
+        let (tohost, writable) =
+            (self.platform.environment == Environment::Tohost, self.platform.self_modifying);
+        Image {
+            code: Program { code, ..self.programs },
+            strayed: self.strayed,
+            tables: self.tables,
+            tohost,
+            writable,
+        }
+    }
+}
+
+fn first_register(record: &Record) -> (Reg, usize) {
+    (if record.spare == Reg::Ra { Reg::Sp } else { Reg::Ra }, record.slots[0].1)
+}
+
+fn record_for(case: &Case) -> Result<Record> {
+    let (isa, mut named) = (case.program.isa, [false; 32]);
+    let mut floats = case.starts.iter().any(|start: &State| start.fcsr != 0 || start.f != [0; 32]);
+    for placed in case.program.body() {
+        floats |= matches!(placed.inst.meaning(), Meaning::Csr(_) | Meaning::CsrImmediate(_));
+        for field in mentions(&placed.inst)
+            .chain(case.program.inner_target(placed).iter().flat_map(mentions))
+        {
+            match field {
+                Field::X(reg) => named[reg as usize] = true,
+                _ => floats = true,
+            }
+        }
+    }
+    // Varying it means that no register goes unwatched in every program.
+    let count = usize::from(isa.registers());
+    let in_turn = (0..count).map(|step| (case.program.entry as usize / 4 + step) % count);
+    let spare = in_turn.into_iter().find(|&number| number != 0 && !named[number]);
+    let spare = spare.ok_or_else(|| {
+        Error::new("the program names every register, and an ELF needs one for itself")
+    })?;
+    Ok(Record::new(isa, Reg::new(spare as u32), floats && isa.contains(Isa::F)))
+}

@@ -1,0 +1,163 @@
+//! Our own engines, as subjects and as the reference.
+
+use std::ops::Range;
+
+use dissent_core::guest::riscv::{Hart, Isa, Rv32, Rv64};
+use dissent_core::guest::{Cause, alu::Width};
+use dissent_core::interp::{Engine, Guest, Machine, Stop};
+use dissent_core::memory::{Memory, PAGE_SIZE, Permissions};
+
+use super::{Failure, Runner, Runs, stray_write};
+use crate::check::Tally;
+use crate::checks::exec::{Case, Layout, Meter, Outcome, Program, State, float_mask};
+use crate::{Error, Result, panics};
+
+/// A RISC-V machine of either width.
+pub(crate) trait AnyMachine {
+    fn run(&mut self, budget: u64) -> Stop;
+    fn pc(&self) -> u64;
+    fn set_pc(&mut self, pc: u64);
+    fn retired(&self) -> u64;
+    fn hart(&mut self) -> &mut Hart;
+    fn memory(&mut self) -> &mut Memory;
+}
+
+impl<I: Guest<Hart = Hart>> AnyMachine for Machine<I> {
+    fn run(&mut self, budget: u64) -> Stop {
+        self.run(budget)
+    }
+
+    fn pc(&self) -> u64 {
+        self.pc()
+    }
+
+    fn set_pc(&mut self, pc: u64) {
+        self.set_pc(pc);
+    }
+
+    fn retired(&self) -> u64 {
+        self.retired()
+    }
+
+    fn hart(&mut self) -> &mut Hart {
+        self.hart_mut()
+    }
+
+    fn memory(&mut self) -> &mut Memory {
+        self.memory_mut()
+    }
+}
+
+const MAPPED: &str = "programs and windows lie within their layout";
+
+/// A machine that runs one program after another.
+pub(crate) struct Rig {
+    pub machine: Box<dyn AnyMachine>,
+    engine: Engine,
+    isa: Isa,
+    layout: Layout,
+    loaded: Vec<Range<u64>>,
+}
+
+impl Rig {
+    pub fn new(engine: Engine, isa: Isa, layout: Layout) -> Result<Self> {
+        let mut machine: Box<dyn AnyMachine> = match isa.width() {
+            Width::W32 => Box::new(Machine::<Rv32>::new(isa, engine)),
+            Width::W64 => Box::new(Machine::<Rv64>::new(isa, engine)),
+        };
+        machine.memory().map(layout.code_area(), Permissions::all()).map_err(Error::new)?;
+        for area in layout.data_areas() {
+            machine.memory().map(area, Permissions::WRITE).map_err(Error::new)?;
+        }
+        Ok(Self { machine, engine, isa, layout, loaded: Vec::new() })
+    }
+
+    /// Replaces the last program.
+    pub fn load(&mut self, program: &Program) {
+        let memory = self.machine.memory();
+        for old in self.loaded.drain(..) {
+            memory.write(old.start, &vec![0; (old.end - old.start) as usize]).expect(MAPPED);
+        }
+        for (address, bytes) in program.segments() {
+            memory.write(address, &bytes).expect(MAPPED);
+            self.loaded.push(address..address + bytes.len() as u64);
+        }
+    }
+
+    pub fn start(&mut self, pc: u64, state: &State) {
+        self.machine.set_pc(pc);
+        self.machine.hart().reset(&state.x, &state.f, state.fcsr);
+        for (address, bytes) in self.layout.windows().into_iter().zip(&state.data) {
+            self.machine.memory().write(address, bytes).expect(MAPPED);
+        }
+    }
+
+    pub fn state(&mut self) -> State {
+        let (hart, mask) = (self.machine.hart(), float_mask(self.isa));
+        let f = hart.f_registers().map(|bits| bits & mask);
+        let mut state = State { x: *hart.x_registers(), f, fcsr: hart.fcsr(), data: [[0; _]; _] };
+        for (address, bytes) in self.layout.windows().into_iter().zip(&mut state.data) {
+            self.machine.memory().read(address, bytes).expect(MAPPED);
+        }
+        state
+    }
+
+    /// Runs to the end, `slice` instructions at a time.
+    fn run_to_end(&mut self, slice: u64) -> Result<Outcome, Failure> {
+        let (mut meter, before) = (Meter::default(), self.machine.retired());
+        loop {
+            let stop = self.machine.run(slice);
+            let pc = self.machine.pc();
+            meter.retired = self.machine.retired() - before;
+            if let Stop::Trap(trap) = stop {
+                meter.trap_address = trap.address;
+                let trap = Some(trap.cause).filter(|&cause| cause != Cause::SystemCall);
+                return Ok(Outcome { state: self.state(), pc, trap, meter: Some(meter) });
+            } else if meter.retired >= Program::MAX_STEPS {
+                return Err(Failure::out_of_steps());
+            }
+            meter.pauses = meter.pauses.rotate_left(7) ^ pc ^ meter.retired << 32;
+        }
+    }
+
+    fn run_case(&mut self, case: &Case, runs: &mut Runs) {
+        self.load(&case.program);
+        for (index, start) in case.starts.iter().enumerate() {
+            self.start(case.program.entry, start);
+            // The last run is cut into small budgets, which every engine must end at the same places.
+            let sliced = index + 1 == case.starts.len();
+            let slice = if sliced { 1 + case.program.entry / 4 % 13 } else { Program::MAX_STEPS };
+            runs.push(self.run_to_end(slice));
+        }
+        if let (Some(address), Some(last)) = (self.take_stray_write(), runs.last_mut()) {
+            *last = Err(Failure::StrayWrite(address));
+        }
+    }
+
+    /// Finds, and wipes, writes outside the windows.
+    pub fn take_stray_write(&mut self) -> Option<u64> {
+        let (memory, layout) = (self.machine.memory(), self.layout);
+        let mut pages =
+            layout.data_areas().into_iter().flat_map(|area| area.step_by(PAGE_SIZE as usize));
+        let stray = pages
+            .find_map(|page| stray_write(page, memory.rest_of_page(page), layout.windows()))?;
+        for area in layout.data_areas() {
+            memory.map(area, Permissions::WRITE).expect(MAPPED);
+        }
+        Some(stray)
+    }
+}
+
+impl Runner for Rig {
+    fn run(&mut self, cases: &[Case], _: &[Runs], _: &mut Tally) -> Result<Vec<Runs>> {
+        let run_case = |case: &Case| {
+            let mut runs = Vec::with_capacity(case.starts.len());
+            if let Err(message) = panics::catch(|| self.run_case(case, &mut runs)) {
+                *self = Self::new(self.engine, self.isa, self.layout)?;
+                runs.push(Err(Failure::Panic(message)));
+            }
+            Ok(runs)
+        };
+        cases.iter().map(run_case).collect()
+    }
+}

@@ -1,0 +1,162 @@
+//! How a subject loads and ends a program, and how it treats what the ISA leaves open.
+
+use std::path::Path;
+
+use dissent_core::guest::riscv::{Isa, Op, TABLE};
+use dissent_core::memory::PAGE_SIZE;
+use serde::{Deserialize, Serialize};
+
+use crate::checks::exec::Layout;
+use crate::corpus::read_text;
+use crate::{Error, Result};
+
+/// How an ELF tells its results.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Environment {
+    /// It writes each end state to standard output, and exits, by Linux system calls.
+    #[default]
+    Linux,
+    /// It starts in machine mode, checks itself, and stores its status at the symbol `tohost`.
+    Tohost,
+    /// It checks itself, and only exits.
+    ExitOnly,
+}
+
+/// What a subject does at a trap.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Traps {
+    /// Anything. No case traps.
+    #[default]
+    Untested,
+    /// It ends the program as a failure.
+    Fatal,
+    /// It reports the cause, the pc and the state. Only a subject in this process can.
+    Precise,
+}
+
+/// Something that a case relies on, and that the ISA leaves to the platform.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Need {
+    /// [`Platform::misaligned`].
+    Misaligned,
+    /// [`Platform::self_modifying`].
+    SelfModifying,
+    /// [`Platform::traps`] of either kind.
+    Traps,
+    /// [`Platform::strict`].
+    Strict,
+}
+
+/// A subject's platform. The default is a Linux user program.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Platform {
+    /// How an ELF tells its results.
+    pub environment: Environment,
+    /// The address of 1 MiB for code.
+    pub code: u64,
+    /// The address of 8 MiB for data. By default it lies 2 MiB above the code.
+    pub data: Option<u64>,
+    /// Assembly that ends the program with the status in a0, in place of the environment's.
+    pub exit: Vec<String>,
+    /// Assembly to use in place of `exit` when the status is not zero.
+    pub fail: Vec<String>,
+    /// Whether misaligned loads and stores work.
+    pub misaligned: bool,
+    /// Whether a program may read and patch its own code.
+    pub self_modifying: bool,
+    /// What happens at a trap.
+    pub traps: Traps,
+    /// Whether reserved encodings, reserved rounding modes, unknown control registers, misaligned
+    /// atomics and, without C, jumps to a halfword all trap.
+    pub strict: bool,
+    /// Mnemonics that generated programs leave out. A final `*` stands for any ending.
+    pub exclude: Vec<String>,
+}
+
+impl Default for Platform {
+    fn default() -> Self {
+        Self {
+            environment: Environment::Linux,
+            code: 0x1_0000,
+            data: None,
+            exit: Vec::new(),
+            fail: Vec::new(),
+            misaligned: true,
+            self_modifying: true,
+            traps: Traps::Untested,
+            strict: false,
+            exclude: Vec::new(),
+        }
+    }
+}
+
+fn names(pattern: &str, op: Op) -> bool {
+    let (pattern, mnemonic) = (pattern.trim().to_lowercase(), op.row().mnemonic);
+    pattern.strip_suffix('*').map_or(mnemonic == pattern, |start| mnemonic.starts_with(start))
+}
+
+impl Platform {
+    /// The platform of our own engines, on which everything is tested.
+    pub fn precise() -> Self {
+        Self { traps: Traps::Precise, strict: true, ..Self::default() }
+    }
+
+    /// Reads a platform file.
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = read_text(path)?;
+        let platform: Self =
+            toml::from_str(&text).map_err(|error| Error::toml(path, &text, &error))?;
+        let named = |error| Error::new(format!("{}: {error}", path.display()));
+        platform.validate(Isa::RV64).map_err(named).map(|()| platform)
+    }
+
+    /// Where programs and their data lie.
+    pub fn layout(&self) -> Layout {
+        Layout { code: self.code, data: self.data.unwrap_or(self.code.saturating_add(2 << 20)) }
+    }
+
+    /// The same platform at other addresses.
+    pub fn at(self, layout: Layout) -> Self {
+        Self { code: layout.code, data: Some(layout.data), ..self }
+    }
+
+    /// Fails if a guest of `isa` cannot use this platform.
+    pub fn validate(&self, isa: Isa) -> Result<()> {
+        let Layout { code, data } = self.layout();
+        let highest = isa.width().unsigned(u64::MAX) - Layout::DATA_SIZE - PAGE_SIZE + 1;
+        let unknown = |pattern: &&String| !TABLE.iter().any(|row| names(pattern, row.op));
+        let problem = if !(code | data).is_multiple_of(PAGE_SIZE) {
+            "`code` and `data` must be multiples of 4096".to_owned()
+        } else if code.max(data) > highest {
+            format!("`code` and `data` must not lie above {highest:#x} on RV{}", isa.width().bits())
+        } else if data < self.layout().code_area().end && code < data + Layout::DATA_SIZE {
+            "the 1 MiB at `code` overlaps the 8 MiB at `data`".to_owned()
+        } else if self.strict && self.traps == Traps::Untested {
+            "`strict` needs `traps` to be \"fatal\" or \"precise\"".to_owned()
+        } else if let Some(pattern) = self.exclude.iter().find(unknown) {
+            format!("`exclude` lists `{pattern}`, which names no instruction")
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(problem))
+    }
+
+    /// True if cases may rely on `need`.
+    pub fn meets(&self, need: Need) -> bool {
+        match need {
+            Need::Misaligned => self.misaligned,
+            Need::SelfModifying => self.self_modifying,
+            Need::Traps => self.traps != Traps::Untested,
+            Need::Strict => self.strict,
+        }
+    }
+
+    /// True if programs must leave `op` out.
+    pub fn excludes(&self, op: Op) -> bool {
+        self.exclude.iter().any(|pattern| names(pattern, op))
+    }
+}

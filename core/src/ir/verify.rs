@@ -113,23 +113,22 @@ fn check_function(function: &Function, module: Option<&Module>) -> Result<(), Ve
     function.block_ids().try_for_each(|block| verifier.record(block))?;
     verifier.cfg.compute(function);
     let dominators = Dominators::compute(function, &verifier.cfg);
+    let mut operands = Vec::new();
     for block in function.block_ids() {
         let data = &function[block];
-        let check_uses = |position, operands: &dyn Fn(&mut dyn FnMut(&Value))| {
-            let mut result = Ok(());
-            operands(&mut |&value| {
-                if result.is_ok() {
-                    result = verifier.available(value, block, position, &dominators);
-                }
-            });
-            result
+        let all_available = |operands: &[Value], position| {
+            operands.iter().try_for_each(|&v| verifier.available(v, block, position, &dominators))
         };
         for (position, &inst) in (1..).zip(&data.insts) {
-            check_uses(position, &|visit| function[inst].op.each_operand(visit))
+            operands.clear();
+            function[inst].op.each_operand(|&operand| operands.push(operand));
+            all_available(&operands, position)
                 .and_then(|()| verifier.instruction(inst))
                 .map_err(at(Place::Inst(inst)))?;
         }
-        check_uses(u32::MAX, &|visit| data.terminator.each_operand(visit))
+        operands.clear();
+        data.terminator.each_operand(|&operand| operands.push(operand));
+        all_available(&operands, u32::MAX)
             .and_then(|()| verifier.terminator(&data.terminator))
             .map_err(at(Place::Terminator(block)))?;
     }

@@ -7,7 +7,7 @@ use super::streams::Streams;
 use super::{Exit, Fetcher, Guest, Interpret, State, run_match, run_threaded};
 use crate::fetch::{BasicInstructionFetcher, FetchRules};
 use crate::guest::Trap;
-use crate::memory::Memory;
+use crate::memory::{Change, Memory};
 
 /// A way to execute guest code. The guest cannot tell them apart.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -151,7 +151,7 @@ impl<I: Guest> Machine<I> {
     /// Chooses an address that ends a run with [`Stop::Returned`] when jumped to.
     pub fn set_return_trap(&mut self, address: Option<u64>) {
         self.rules.return_trap = address;
-        self.streams.forget(&mut self.state.memory, &(0..u64::MAX));
+        self.state.memory.code_changes().push(Change::Remapped(0..u64::MAX));
     }
 
     /// The number of instructions that have completed.
@@ -184,6 +184,9 @@ impl<I: Guest> Machine<I> {
         let Self { state, pc, engine, rules, streams } = self;
         let eager = matches!(engine, Engine::Threaded | Engine::MatchEager);
         while state.retired < limit {
+            while let Some(change) = state.memory.code_changes().pop() {
+                streams.apply(&state.memory, &change);
+            }
             let decoded = eager.then(|| streams.fetcher(rules, &mut state.memory, *pc)).flatten();
             let exit = if let Some(fetcher) = decoded {
                 // SAFETY: the fetcher is newly constructed.

@@ -31,17 +31,19 @@ impl<I: Interpret> Streams<I> {
         memory: &mut Memory,
         pc: u64,
     ) -> Option<BasicEagerInstructionFetcher<'_, I>> {
-        while let Some(change) = memory.code_changes().pop() {
-            match change {
-                Change::Written(range) => self.refresh(memory, &range),
-                Change::Remapped(range) => self.forget(memory, &range),
-            }
-        }
         if self.at(pc).is_none() {
             self.decode_around(rules, memory, pc)?;
         }
         let stream = self.at(pc).filter(|stream| stream.range().end - pc >= I::MAX_SIZE.into())?;
         stream.fetcher(pc).ok()
+    }
+
+    /// Catches up with a change to memory.
+    pub fn apply(&mut self, memory: &Memory, change: &Change) {
+        match change {
+            Change::Written(range) => self.refresh(memory, range),
+            Change::Remapped(range) => self.forget(range),
+        }
     }
 
     fn at(&self, address: u64) -> Option<&BasicEagerInstructions<I>> {
@@ -56,7 +58,7 @@ impl<I: Interpret> Streams<I> {
             return None;
         }
         if self.decoded > MAX_DECODED {
-            self.forget(memory, &(0..u64::MAX));
+            self.forget(&(0..u64::MAX));
         }
         // Writable neighbours may hold data, whose stores would all take the slow path.
         let joins = |page: u64| {
@@ -78,7 +80,7 @@ impl<I: Interpret> Streams<I> {
         memory.read(start, &mut bytes).ok()?;
         // SAFETY: every `Interpret` meets the demands of `decode`.
         let stream = unsafe { BasicEagerInstructions::decode(*rules, start, &bytes) };
-        mark(memory, start..end, true);
+        (start..end).step_by(PAGE_SIZE as usize).for_each(|page| memory.mark_decoded(page));
         self.decoded += end - start;
         self.by_base.insert(start, stream);
         Some(())
@@ -101,15 +103,10 @@ impl<I: Interpret> Streams<I> {
     }
 
     /// Drops the streams that overlap `range`.
-    pub fn forget(&mut self, memory: &mut Memory, range: &Range<u64>) {
+    fn forget(&mut self, range: &Range<u64>) {
         let first = self.at(range.start).map_or(range.start, |stream| stream.range().start);
         for (_, stream) in self.by_base.extract_if(first..range.end, |_, _| true) {
             self.decoded -= stream.range().end - stream.range().start;
-            mark(memory, stream.range(), false);
         }
     }
-}
-
-fn mark(memory: &mut Memory, pages: Range<u64>, decoded: bool) {
-    pages.step_by(PAGE_SIZE as usize).for_each(|page| memory.set_decoded(page, decoded));
 }

@@ -1,9 +1,9 @@
 //! Paged guest memory with permissions.
 //!
 //! A page gets host storage when it is first touched. Accesses go through two per-page tables,
-//! `host_load` and `host_store`; a miss or an access across pages takes the slow path, which checks
-//! permissions and fills them. `host_store` never lists a page that holds decoded code, so every
-//! change to such a page is seen.
+//! `host_load` and `host_store`; a null entry takes the slow path, which checks permissions and fills
+//! them. `host_store` never lists a page that holds decoded code, so every change to such a page is
+//! seen. The tables cover the low 4 GiB; memory above that works, but always takes the slow path.
 
 mod regions;
 
@@ -16,7 +16,7 @@ pub use regions::Permissions;
 use regions::Regions;
 
 use crate::fetch::VirtualMemory;
-use crate::sys::frames::{FrameId, Frames, PAGE_BITS};
+use crate::sys::frames::{PAGE_BITS, Table, WINDOW_END, Window};
 
 /// The size of a guest page in bytes.
 pub const PAGE_SIZE: u64 = 1 << PAGE_BITS;
@@ -61,20 +61,25 @@ pub enum Change {
     Remapped(Range<u64>),
 }
 
-#[derive(Clone, Copy)]
+/// A page that has been touched.
+#[derive(Default)]
 struct Page {
-    frame: FrameId,
+    /// Its bytes, if it lies beyond the window.
+    far: Option<Box<[u8; PAGE_SIZE as usize]>>,
+    /// Whether an engine has decoded it since it was last remapped.
     decoded: bool,
 }
 
-/// The address space of one guest.
+const WINDOW_PAGES: u64 = WINDOW_END >> PAGE_BITS;
+
+/// The address space of one guest. It reserves 4 GiB of the host's addresses, but no memory.
 pub struct Memory {
-    frames: Frames,
-    spare_frames: Vec<FrameId>,
+    window: Window,
     pages: FxHashMap<u64, Page>,
     regions: Regions,
     end: u64,
-    last_fetched: Cell<Option<(u64, FrameId)>>,
+    /// The number of an executable page in the window.
+    last_fetched: Cell<Option<u64>>,
     code_changes: Vec<Change>,
     journal: Option<Vec<Change>>,
 }
@@ -83,8 +88,7 @@ impl Memory {
     /// An empty address space whose highest address is `address_mask`.
     pub fn new(address_mask: u64) -> Self {
         Self {
-            frames: Frames::new(),
-            spare_frames: Vec::new(),
+            window: Window::new(),
             pages: FxHashMap::default(),
             regions: Regions::default(),
             end: address_mask & !(PAGE_SIZE - 1),
@@ -134,17 +138,24 @@ impl Memory {
 
     fn remap(&mut self, range: Range<u64>, permissions: Option<Permissions>, discard: bool) {
         let numbers = range.start >> PAGE_BITS..range.end >> PAGE_BITS;
-        let touched: Vec<u64> = if numbers.end - numbers.start < self.pages.len() as u64 {
+        let mut touched: Vec<u64> = if numbers.end - numbers.start < self.pages.len() as u64 {
             numbers.filter(|number| self.pages.contains_key(number)).collect()
         } else {
             self.pages.keys().copied().filter(|number| numbers.contains(number)).collect()
         };
+        touched.sort_unstable();
         let mut held_code = false;
-        for number in touched {
-            self.frames.conceal(number);
-            held_code |= self.pages[&number].decoded;
-            if discard {
-                self.spare_frames.extend(self.pages.remove(&number).map(|page| page.frame));
+        // The page before may now reach further.
+        self.conceal(range.start >> PAGE_BITS);
+        for &number in &touched {
+            self.conceal(number);
+            held_code |= std::mem::take(&mut self.touch(number).decoded);
+        }
+        if discard {
+            touched.iter().for_each(|number| drop(self.pages.remove(number)));
+            touched.retain(|&number| number < WINDOW_PAGES);
+            for run in touched.chunk_by(|first, second| first + 1 == *second) {
+                self.window.discard(run[0]..run[0] + run.len() as u64);
             }
         }
         self.last_fetched.set(None);
@@ -229,7 +240,7 @@ impl Memory {
     /// A guest load, if `host_load` serves it.
     #[inline(always)]
     pub(crate) fn load_fast<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
-        self.frames.load(address)
+        self.window.load(address)
     }
 
     /// A guest store, if `host_store` serves it.
@@ -239,14 +250,13 @@ impl Memory {
         address: u64,
         bytes: [u8; N],
     ) -> Option<()> {
-        self.frames.store(address, bytes)
+        self.window.store(address, bytes)
     }
 
     #[cold]
     pub(crate) fn load_slow(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
         self.check(address, bytes.len() as u64, Permissions::READ)?;
-        let page = *self.touch(address >> PAGE_BITS);
-        self.frames.expose(address >> PAGE_BITS, page.frame, false);
+        self.expose(address >> PAGE_BITS);
         self.read(address, bytes)
     }
 
@@ -254,44 +264,70 @@ impl Memory {
     #[cold]
     pub(crate) fn store_slow(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
         self.check(address, bytes.len() as u64, Permissions::WRITE)?;
-        let page = *self.touch(address >> PAGE_BITS);
-        self.frames.expose(address >> PAGE_BITS, page.frame, !page.decoded);
+        self.expose(address >> PAGE_BITS);
         self.copy_in(address, bytes);
         Ok(())
     }
 
+    /// Fills the tables for a page, as far into the next page as the same access is allowed there.
+    fn expose(&mut self, number: u64) {
+        for (table, needed) in
+            [(Table::HostLoad, Permissions::READ), (Table::HostStore, Permissions::WRITE)]
+        {
+            let mut is_fast = |number: u64| {
+                number < WINDOW_PAGES
+                    && self.check(number << PAGE_BITS, 1, needed).is_ok()
+                    && !(self.touch(number).decoded && table == Table::HostStore)
+            };
+            if is_fast(number) {
+                let end = number + 1 + u64::from(is_fast(number + 1));
+                self.window.allow(table, number, end << PAGE_BITS);
+            }
+        }
+    }
+
+    /// Sends the next access to a page down the slow path, also one from the page before.
+    fn conceal(&mut self, number: u64) {
+        for number in [number.wrapping_sub(1), number].into_iter().filter(|&n| n < WINDOW_PAGES) {
+            self.window.allow(Table::HostLoad, number, 0);
+            self.window.allow(Table::HostStore, number, 0);
+        }
+    }
+
     fn copy_in(&mut self, address: u64, bytes: &[u8]) {
         for (at, part) in page_parts(address, bytes.len()) {
-            let page = *self.touch(at >> PAGE_BITS);
+            let number = at >> PAGE_BITS;
+            let page = self.pages.entry(number).or_default();
             if page.decoded {
                 self.code_changes.push(Change::Written(at..at + part.len() as u64));
             }
-            let offset = (at % PAGE_SIZE) as usize;
-            self.frames.bytes_mut(page.frame)[offset..][..part.len()].copy_from_slice(&bytes[part]);
+            let storage = match number < WINDOW_PAGES {
+                true => self.window.page_mut(number),
+                false => page.far.get_or_insert_with(|| Box::new(UNTOUCHED)),
+            };
+            storage[(at % PAGE_SIZE) as usize..][..part.len()].copy_from_slice(&bytes[part]);
         }
     }
 
     fn page_bytes(&self, number: u64) -> &[u8; PAGE_SIZE as usize] {
-        self.pages.get(&number).map_or(&UNTOUCHED, |page| self.frames.bytes(page.frame))
+        if number < WINDOW_PAGES {
+            return self.window.page(number);
+        }
+        self.pages.get(&number).and_then(|page| page.far.as_deref()).unwrap_or(&UNTOUCHED)
     }
 
     fn touch(&mut self, number: u64) -> &mut Page {
-        self.pages.entry(number).or_insert_with(|| {
-            let reused = self.spare_frames.pop();
-            let reused = reused.inspect(|&frame| self.frames.bytes_mut(frame).fill(0));
-            Page { frame: reused.unwrap_or_else(|| self.frames.allocate()), decoded: false }
-        })
+        self.pages.entry(number).or_default()
     }
 
     pub(crate) fn is_touched(&self, address: u64) -> bool {
         self.pages.contains_key(&(address >> PAGE_BITS))
     }
 
-    /// Says whether decoded code depends on the page at `address`, and so on its changes.
-    pub(crate) fn set_decoded(&mut self, address: u64, decoded: bool) {
-        if decoded || self.is_touched(address) {
-            self.touch(address >> PAGE_BITS).decoded = decoded;
-            self.frames.conceal(address >> PAGE_BITS);
+    /// Has changes to the page at `address` listed from now on, because decoded code depends on it.
+    pub(crate) fn mark_decoded(&mut self, address: u64) {
+        if !std::mem::replace(&mut self.touch(address >> PAGE_BITS).decoded, true) {
+            self.conceal(address >> PAGE_BITS);
         }
     }
 
@@ -307,7 +343,7 @@ impl Memory {
             return &[];
         }
         let number = address >> PAGE_BITS;
-        self.last_fetched.set(self.pages.get(&number).map(|page| (number, page.frame)));
+        self.last_fetched.set(Some(number).filter(|&number| number < WINDOW_PAGES));
         self.rest_of_page(address)
     }
 }
@@ -316,8 +352,8 @@ impl VirtualMemory for Memory {
     #[inline]
     fn code(&self, address: u64) -> &[u8] {
         match self.last_fetched.get() {
-            Some((number, frame)) if number == address >> PAGE_BITS => {
-                &self.frames.bytes(frame)[(address % PAGE_SIZE) as usize..]
+            Some(number) if number == address >> PAGE_BITS => {
+                &self.window.page(number)[(address % PAGE_SIZE) as usize..]
             }
             _ => self.find_code(address),
         }

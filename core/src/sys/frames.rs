@@ -1,124 +1,151 @@
-//! Host storage for guest pages, and the tables that lead from a guest address to it.
+//! Host storage for the low 4 GiB of a guest, and the tables that say which of it is in reach.
+//!
+//! One reservation holds, in this order, room for translated code's own data, the tables
+//! `host_store` and `host_load`, and the guest's bytes. One base register therefore finds them all.
+//!
+//! A table has an entry for each page. It is a limit: eight bytes can be accessed at any address in
+//! that page that lies below it, and a null entry allows nothing. The index takes only the low 32
+//! bits of an address, and every limit is below 4 GiB, so one comparison is both the range check and
+//! the permission check.
 
+use std::ops::Range;
 use std::ptr::NonNull;
+
+use rustix::mm::{Advice, MapFlags, ProtFlags};
 
 pub(crate) const PAGE_BITS: u32 = 12;
 const PAGE_BYTES: usize = 1 << PAGE_BITS;
-const TABLE_ENTRIES: usize = 4096;
+const SPAN: usize = 1 << 32;
+const TABLE_BYTES: usize = (SPAN >> PAGE_BITS) * size_of::<u64>();
 
-#[repr(align(64))]
-struct Frame([u8; PAGE_BYTES]);
+/// The end of the addresses that have storage here. The last page of the span is left out, so that
+/// an address just below zero finds a null entry.
+pub(crate) const WINDOW_END: u64 = (SPAN - PAGE_BYTES) as u64;
+/// The widest access that a limit vouches for.
+pub(crate) const WIDEST_ACCESS: u64 = 8;
 
-/// Names one frame of a [`Frames`].
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct FrameId(u32);
+/// The bytes straight below the base, for translated code's registers.
+pub(crate) const NEAR_BYTES: usize = 1 << 16;
+/// The bytes at the start of the reservation, for translated code's tables.
+pub(crate) const FAR_BYTES: usize = 32 << 20;
+/// The distance from the start of the reservation to the base, which is guest address zero.
+pub(crate) const BASE_OFFSET: usize = FAR_BYTES + 2 * TABLE_BYTES + NEAR_BYTES;
 
-#[derive(Clone, Copy)]
-struct Entry {
-    page: u64,
-    /// The frame's host address minus the page's guest address.
-    bias: *mut u8,
+/// One of the two tables. Its value is its offset from the base.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(i32)]
+pub(crate) enum Table {
+    HostLoad = -((NEAR_BYTES + TABLE_BYTES) as i32),
+    HostStore = -((NEAR_BYTES + 2 * TABLE_BYTES) as i32),
 }
 
-impl Entry {
-    /// No address has this page number.
-    const NULL: Self = Self { page: u64::MAX, bias: std::ptr::null_mut() };
+/// The reservation. The host gives it memory only where it is written.
+pub(crate) struct Window {
+    base: NonNull<u8>,
 }
 
-/// A direct-mapped table, tagged by page number so that it serves 64-bit addresses.
-struct Table(Box<[Entry; TABLE_ENTRIES]>);
+// SAFETY: this value alone owns the mapping.
+unsafe impl Send for Window {}
 
-impl Table {
-    fn new() -> Self {
-        Self(Box::new([Entry::NULL; TABLE_ENTRIES]))
-    }
-
-    fn entry(&mut self, page: u64) -> &mut Entry {
-        &mut self.0[page as usize % TABLE_ENTRIES]
-    }
-
-    fn clear(&mut self, page: u64) {
-        if self.entry(page).page == page {
-            *self.entry(page) = Entry::NULL;
-        }
-    }
-
-    /// The host address of `N` bytes, if all of them lie in a listed page.
-    #[inline(always)]
-    fn find<const N: usize>(&self, address: u64) -> Option<*mut [u8; N]> {
-        const { assert!(0 < N && N <= PAGE_BYTES) };
-        let entry = self.0[(address >> PAGE_BITS) as usize % TABLE_ENTRIES];
-        // The last byte of an access across pages has a tag that belongs in the next entry.
-        let last_page = address.wrapping_add(N as u64 - 1) >> PAGE_BITS;
-        (entry.page == last_page).then(|| entry.bias.wrapping_add(address as usize).cast())
-    }
-}
-
-/// Page-sized frames that stay in place until the whole set is dropped.
-pub(crate) struct Frames {
-    frames: Vec<NonNull<Frame>>,
-    host_load: Table,
-    host_store: Table,
-}
-
-// SAFETY: every pointer leads to a frame that this value alone owns.
-unsafe impl Send for Frames {}
-
-impl Frames {
+impl Window {
+    /// Ends the process, as any failed allocation does, if the host refuses the address space.
     pub fn new() -> Self {
-        Self { frames: Vec::new(), host_load: Table::new(), host_store: Table::new() }
-    }
-
-    /// A new frame of zeros.
-    pub fn allocate(&mut self) -> FrameId {
-        self.frames.push(NonNull::from(Box::leak(Box::new(Frame([0; PAGE_BYTES])))));
-        FrameId(self.frames.len() as u32 - 1)
-    }
-
-    pub fn bytes(&self, frame: FrameId) -> &[u8; PAGE_BYTES] {
-        // SAFETY: the frame lives as long as `self`, and is written only through `&mut self`.
-        unsafe { &self.frames[frame.0 as usize].as_ref().0 }
-    }
-
-    pub fn bytes_mut(&mut self, frame: FrameId) -> &mut [u8; PAGE_BYTES] {
-        // SAFETY: the frame lives as long as `self`, whose borrow excludes every other access.
-        unsafe { &mut self.frames[frame.0 as usize].as_mut().0 }
-    }
-
-    /// Lets [`Self::load`], and [`Self::store`] if `writable`, reach `frame` at `page`.
-    pub fn expose(&mut self, page: u64, frame: FrameId, writable: bool) {
-        let host = self.frames[frame.0 as usize].as_ptr().cast::<u8>();
-        let entry = Entry { page, bias: host.wrapping_sub((page << PAGE_BITS) as usize) };
-        *self.host_load.entry(page) = entry;
-        if writable {
-            *self.host_store.entry(page) = entry;
+        let (access, flags) =
+            (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
+        // SAFETY: a new anonymous mapping aliases nothing.
+        let start = unsafe {
+            rustix::mm::mmap_anonymous(std::ptr::null_mut(), BASE_OFFSET + SPAN, access, flags)
+        };
+        match start
+            .ok()
+            .and_then(|start| NonNull::new(start.cast::<u8>().wrapping_add(BASE_OFFSET)))
+        {
+            Some(base) => Self { base },
+            None => {
+                std::alloc::handle_alloc_error(std::alloc::Layout::new::<[u8; BASE_OFFSET + SPAN]>())
+            }
         }
     }
 
-    /// Sends every later access to `page` down the slow path.
-    pub fn conceal(&mut self, page: u64) {
-        self.host_load.clear(page);
-        self.host_store.clear(page);
+    fn page_pointer(&self, number: u64) -> NonNull<[u8; PAGE_BYTES]> {
+        assert!(number < WINDOW_END >> PAGE_BITS);
+        // SAFETY: the page lies within the mapping.
+        unsafe { self.base.add(number as usize * PAGE_BYTES).cast() }
+    }
+
+    pub fn page(&self, number: u64) -> &[u8; PAGE_BYTES] {
+        // SAFETY: the mapping is readable, and is written only through `&mut self`.
+        unsafe { self.page_pointer(number).as_ref() }
+    }
+
+    pub fn page_mut(&mut self, number: u64) -> &mut [u8; PAGE_BYTES] {
+        // SAFETY: the mapping is writable, and this borrow excludes every other access.
+        unsafe { self.page_pointer(number).as_mut() }
+    }
+
+    /// Zeroes the pages `numbers`, and gives their memory back if there is much of it.
+    pub fn discard(&mut self, numbers: Range<u64>) {
+        // The host's pages may be larger than the guest's.
+        const GROUP: u64 = 16;
+        let whole = numbers.start.next_multiple_of(GROUP)..numbers.end - numbers.end % GROUP;
+        let returned = !whole.is_empty() && {
+            self.page_pointer(whole.end - 1);
+            let (start, len) =
+                (self.page_pointer(whole.start), (whole.end - whole.start) as usize * PAGE_BYTES);
+            // SAFETY: both ends lie within the mapping, which nothing else borrows.
+            unsafe { rustix::mm::madvise(start.as_ptr().cast(), len, Advice::LinuxDontNeed) }
+                .is_ok()
+        };
+        for number in numbers.filter(|number| !returned || !whole.contains(number)) {
+            self.page_mut(number).fill(0);
+        }
+    }
+
+    #[inline(always)]
+    fn entry(&self, table: Table, address: u64) -> NonNull<u64> {
+        let index = (address as u32 >> PAGE_BITS) as usize;
+        // SAFETY: each table has an entry for every 20-bit index.
+        unsafe { self.base.offset(table as isize).cast::<u64>().add(index) }
+    }
+
+    /// Lets accesses that start in the page `number` reach up to `end`; zero lets none through.
+    pub fn allow(&mut self, table: Table, number: u64, end: u64) {
+        assert!(number < WINDOW_END >> PAGE_BITS && end <= WINDOW_END);
+        // SAFETY: the entry lies within the mapping, which is borrowed uniquely.
+        unsafe {
+            self.entry(table, number << PAGE_BITS).write(end.saturating_sub(WIDEST_ACCESS - 1))
+        }
+    }
+
+    #[inline(always)]
+    fn find<const N: usize>(&self, table: Table, address: u64) -> Option<NonNull<[u8; N]>> {
+        const { assert!(N as u64 <= WIDEST_ACCESS) };
+        // SAFETY: the entry is readable, and `allow` keeps every limit within the mapping.
+        unsafe {
+            (address < self.entry(table, address).read())
+                .then(|| self.base.add(address as usize).cast())
+        }
     }
 
     #[inline(always)]
     pub fn load<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
-        // SAFETY: `find` gives only bytes within one live frame.
-        self.host_load.find::<N>(address).map(|host| unsafe { *host })
+        // SAFETY: `find` gives only bytes within the mapping.
+        self.find::<N>(Table::HostLoad, address).map(|host| unsafe { *host.as_ptr() })
     }
 
     #[inline(always)]
     pub fn store<const N: usize>(&mut self, address: u64, bytes: [u8; N]) -> Option<()> {
-        // SAFETY: `find` gives only bytes within one live frame, and `self` is borrowed uniquely.
-        self.host_store.find::<N>(address).map(|host| unsafe { *host = bytes })
+        // SAFETY: `find` gives only bytes within the mapping, which is borrowed uniquely.
+        self.find::<N>(Table::HostStore, address).map(|host| unsafe { *host.as_ptr() = bytes })
     }
 }
 
-impl Drop for Frames {
+impl Drop for Window {
     fn drop(&mut self) {
-        for frame in self.frames.drain(..) {
-            // SAFETY: `allocate` leaked this box, and nothing else frees it.
-            drop(unsafe { Box::from_raw(frame.as_ptr()) });
+        // SAFETY: this is the mapping that `new` made, and nothing borrows it any longer.
+        unsafe {
+            rustix::mm::munmap(self.base.sub(BASE_OFFSET).as_ptr().cast(), BASE_OFFSET + SPAN)
         }
+        .ok();
     }
 }

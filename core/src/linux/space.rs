@@ -48,8 +48,9 @@ pub struct Space {
 
 impl Space {
     /// The heap starts at `heap`, a page boundary.
-    pub fn new(wide: bool, heap: u64) -> Self {
-        let ceiling = if wide { 1 << 38 } else { 0xc000_0000 };
+    pub fn new(heap: u64) -> Self {
+        // Memory is fast only below 4 GiB.
+        let ceiling = 0xc000_0000;
         Self { heap: heap..heap, ceiling, latest: ceiling }
     }
 

@@ -2,14 +2,15 @@
 
 use anyhow::{Context, Result, ensure};
 use cpu_time::ThreadTime;
-use fastrand::Rng;
+use dissent::check::{Check, Options, Registered, Steering};
+use dissent::checks::exec::{Case, Exec, Layout, Placed, Shape, State};
+use dissent::entropy::Entropy;
+use dissent_core::guest::riscv::Syntax;
 use unicorn_engine::{Arch, Mode, Prot, RegisterRISCV, Unicorn};
 
-use crate::{ROUNDS, dissent};
+use crate::{ROUNDS, run_dissent};
 
-const CODE: u64 = 0x1_0000;
-const INSTRUCTIONS: usize = 32;
-const PEER_CASES: usize = 40_000;
+const PEER_CASES: usize = 20_000;
 
 /// The figures of one campaign.
 struct Campaign {
@@ -21,7 +22,7 @@ struct Campaign {
 fn campaign(subject: &str, isa: &str) -> Result<Campaign> {
     let options =
         format!("run exec --isa {isa} --shape straight --jobs 1 --seed 1 --time 2s --json");
-    let run = dissent(&Vec::from_iter(options.split(' ').chain(["--subject", subject])))?;
+    let run = run_dissent(&Vec::from_iter(options.split(' ').chain(["--subject", subject])))?;
     let report: serde_json::Value = serde_json::from_slice(&run.output)?;
     let count = |key| report["checks"][0][key].as_f64().context("the report lacks a count");
     Ok(Campaign {
@@ -31,59 +32,94 @@ fn campaign(subject: &str, isa: &str) -> Result<Campaign> {
     })
 }
 
-/// An RV64IM computation on random registers.
-fn instruction(rng: &mut Rng) -> u32 {
-    let (opcode, funct3, high) = match rng.u8(..8) {
-        0 | 1 => (0x13, rng.choice([0, 2, 3, 4, 6, 7]).unwrap(), rng.u32(..1 << 12)),
-        2 => (0x13, rng.choice([1, 5]).unwrap(), rng.u32(..64)),
-        3 | 4 => (0x33, rng.u32(..8), rng.u32(..32)),
-        5 => (0x33, rng.u32(..8), 1 << 5 | rng.u32(..32)),
-        6 => (0x3b, rng.choice([0, 1, 5]).unwrap(), rng.u32(..32)),
-        _ => (0x37, rng.u32(..8), rng.u32(..1 << 12)),
-    };
-    high << 20 | rng.u32(..32) << 15 | funct3 << 12 | rng.u32(1..32) << 7 | opcode
+/// A program from the campaign's own generator, with one start state.
+struct PeerCase {
+    entry: u64,
+    code: Vec<u8>,
+    start: State,
 }
 
-/// Cases a second of the conventional loop: one reused engine, and a new program for each case.
+/// The campaign's cases; or with `registers_only`, ones that have other computations in place of
+/// their loads and stores, which Unicorn is slow at.
+fn peer_cases(registers_only: bool) -> Result<(Layout, Vec<PeerCase>)> {
+    let (isa, shapes) = (Some("rv64im".parse()?), vec![Shape::Straight]);
+    let check = Exec::configure(&Options { isa, shapes, ..Options::default() })?.remove(0);
+    let (mut entropy, steering) =
+        (Entropy::from_seed(1), Steering { max_cases: 1, ..Steering::default() });
+    let cases = Vec::from_iter((0..PEER_CASES).map(|_| check.generate(&mut entropy, &steering)));
+    let is_kept = |placed: &&Placed| {
+        let is_access =
+            placed.inst.op.row().operands.iter().any(|operand| operand.syntax == Syntax::Base);
+        !(registers_only && is_access)
+    };
+    let peer_case = |Case { program, starts, .. }: &Case| {
+        let kept = Vec::from_iter(program.body().filter(is_kept));
+        let code =
+            kept.iter().cycle().take(program.body().count()).flat_map(|placed| placed.inst.bytes());
+        PeerCase { entry: program.entry, code: code.collect(), start: starts[0].clone() }
+    };
+    Ok((cases[0].program.layout, cases.iter().map(peer_case).collect()))
+}
+
+/// The conventional loop: one reused engine, and a new program for each case. It gives the cases
+/// a second, and the last one's end state.
 ///
-/// It is spared all that it can be. Cases are made before the clock starts, they touch no memory,
-/// registers move in batches, and there is neither a subject to run nor a comparison.
-fn conventional_rate(rng: &mut Rng) -> Result<f64> {
-    let cases = Vec::from_iter((0..PEER_CASES).map(|_| {
-        let code = Vec::from_iter((0..INSTRUCTIONS).flat_map(|_| instruction(rng).to_le_bytes()));
-        (code, std::array::from_fn::<u64, 31, _>(|_| rng.u64(..)))
-    }));
+/// It is spared all that it can be: the cases exist before the clock starts, registers move in
+/// batches, and there is neither a subject to run nor a comparison.
+fn conventional_loop(layout: Layout, cases: &[PeerCase]) -> Result<(f64, State)> {
     let mut registers: [i32; 31] = std::array::from_fn(|i| RegisterRISCV::X1 as i32 + i as i32);
-    let end = CODE + 4 * INSTRUCTIONS as u64;
     let mut unicorn = Unicorn::new(Arch::RISCV, Mode::RISCV64)?;
-    unicorn.mem_map(CODE, 0x1000, Prot::ALL)?;
-    let start = ThreadTime::now();
-    for (code, state) in &cases {
-        unicorn.mem_write(CODE, code)?;
-        unicorn.ctl_remove_cache(CODE, end)?;
-        unicorn.reg_write_batch(&registers, state, 31)?;
-        unicorn.emu_start(CODE, end, 0, 0)?;
-        ensure!(unicorn.reg_read_batch(&mut registers, 31)? != state, "Unicorn ran nothing");
+    let data = layout.data_areas().map(|area| (area, Prot::READ | Prot::WRITE));
+    for (area, protection) in data.into_iter().chain([(layout.code_area(), Prot::ALL)]) {
+        unicorn.mem_map(area.start, area.end - area.start, protection)?;
     }
-    Ok(PEER_CASES as f64 / start.elapsed().as_secs_f64())
+    let (clock, mut state) = (ThreadTime::now(), State::default());
+    for PeerCase { entry, code, start } in cases {
+        let end = entry + code.len() as u64;
+        unicorn.mem_write(*entry, code)?;
+        unicorn.ctl_remove_cache(*entry, end)?;
+        unicorn.reg_write_batch(&registers, &start.x[1..], 31)?;
+        for (window, bytes) in layout.windows().into_iter().zip(&start.data) {
+            unicorn.mem_write(window, bytes)?;
+        }
+        unicorn.emu_start(*entry, end, 0, 0)?;
+        state.x[1..].copy_from_slice(&unicorn.reg_read_batch(&mut registers, 31)?);
+        for (window, bytes) in layout.windows().into_iter().zip(&mut state.data) {
+            unicorn.mem_read(window, bytes)?;
+        }
+    }
+    Ok((cases.len() as f64 / clock.elapsed().as_secs_f64(), state))
 }
 
 pub fn beside_unicorn() -> Result<()> {
-    let mut rng = Rng::with_seed(1);
-    let (mut ours, mut theirs, mut states, mut peak) = (0f64, 0f64, 0f64, 0f64);
+    // A child inherits its parent's peak memory, so that is measured while this process is small.
+    let Campaign { states_per_program: states, peak_mib: peak, .. } =
+        campaign("threaded", "rv64im")?;
+    let peers =
+        [("the same programs", peer_cases(false)?), ("register-only ones", peer_cases(true)?)];
+    let (mut ours, mut theirs) = (0f64, [0f64; 2]);
     for _ in 0..ROUNDS {
-        let run = campaign("threaded", "rv64im")?;
-        ours = ours.max(run.rate);
-        states = states.max(run.states_per_program);
-        peak = peak.max(run.peak_mib);
-        theirs = theirs.max(conventional_rate(&mut rng)?);
+        ours = ours.max(campaign("threaded", "rv64im")?.rate);
+        for (best, (_, (layout, cases))) in theirs.iter_mut().zip(&peers) {
+            let (rate, end) = conventional_loop(*layout, cases)?;
+            let (_, fresh) = conventional_loop(*layout, &cases[cases.len() - 1..])?;
+            ensure!(end == fresh, "Unicorn ran stale code");
+            *best = best.max(rate);
+        }
     }
-    println!("Straight RV64IM programs of {INSTRUCTIONS} instructions, on one thread");
+    let (_, (_, cases)) = &peers[0];
+    let length =
+        cases.iter().map(|case| case.code.len() / 4).sum::<usize>() as f64 / cases.len() as f64;
+    println!("Straight RV64IM programs of {length:.1} instructions on average, on one thread");
     println!(
-        "  dissent run exec          {ours:>9.0} cases/s, {states:.1} states a program, {peak:.0} MiB at most"
+        "  {ours:>9.0} cases/s: dissent run exec, {states:.1} states a program, {peak:.0} MiB"
     );
-    println!("  conventional Unicorn loop {theirs:>9.0} cases/s");
-    println!("  ratio                     {:>9.1}", ours / theirs);
+    for (rate, (name, _)) in theirs.into_iter().zip(peers) {
+        println!(
+            "  {rate:>9.0} cases/s: conventional Unicorn loop on {name}; ratio {:.1}",
+            ours / rate
+        );
+    }
     Ok(())
 }
 
@@ -93,6 +129,6 @@ pub fn on_qemu() -> Result<()> {
         best = best.max(campaign("qemu-riscv64 {elf}", "rv64gc")?.rate);
     }
     println!("Straight RV64GC programs on `qemu-riscv64 {{elf}}`, its CPU time included");
-    println!("  dissent run exec          {best:>9.0} cases/s");
+    println!("  {best:>9.0} cases/s: dissent run exec");
     Ok(())
 }

@@ -14,7 +14,7 @@ use ckb_vm::{
 };
 use cpu_time::ThreadTime;
 
-use crate::{ROUNDS, dissent};
+use crate::{ROUNDS, run_dissent};
 
 const PROGRAMS: [&str; 6] = ["bytecode", "hash", "matches", "matrix", "queens", "sort"];
 
@@ -70,7 +70,7 @@ pub fn beside_ckb_vm() -> Result<()> {
         let elf = Bytes::from(std::fs::read(&path)?);
         let (mut ours, mut theirs) = (f64::MAX, f64::MAX);
         for _ in 0..ROUNDS {
-            let run = dissent(&["exec", "--engine", "threaded", &path.to_string_lossy()])?;
+            let run = run_dissent(&["exec", "--engine", "threaded", &path.to_string_lossy()])?;
             ours = ours.min(run.seconds);
             for isa in [ISA_IMC, ISA_IMC | ISA_MOP] {
                 let (output, seconds) = ckb_vm(&elf, isa)?;

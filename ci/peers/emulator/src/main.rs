@@ -21,7 +21,7 @@ struct Run {
     peak_bytes: u64,
 }
 
-fn dissent(arguments: &[&str]) -> Result<Run> {
+fn run_dissent(arguments: &[&str]) -> Result<Run> {
     let binary = std::env::var_os("DISSENT").context("DISSENT is not set; run this by ci/bench")?;
     let mut errors = tempfile::tempfile()?;
     let mut command = Command::new(binary);

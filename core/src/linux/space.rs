@@ -44,6 +44,8 @@ pub struct Space {
     ceiling: u64,
     /// The start of the latest mapping. The room below it is nearly always free.
     latest: u64,
+    /// Below this, gaps higher up are looked for first, to leave the heap room.
+    search_below: u64,
 }
 
 impl Space {
@@ -51,7 +53,7 @@ impl Space {
     pub fn new(heap: u64) -> Self {
         // Memory is fast only below 4 GiB.
         let ceiling = 0xc000_0000;
-        Self { heap: heap..heap, ceiling, latest: ceiling }
+        Self { heap: heap..heap, ceiling, latest: ceiling, search_below: ceiling / 2 }
     }
 
     /// Maps the stack, and returns its top.
@@ -71,8 +73,7 @@ impl Space {
     /// A free range of `len` bytes, a whole number of pages.
     fn choose(&mut self, memory: &Memory, len: u64) -> Result<Range<u64>> {
         let mut end = self.latest;
-        // The lower half is searched only for want of a gap higher up, to leave the heap room.
-        if end.saturating_sub(len) < self.ceiling / 2 || !memory.is_free(end - len..end) {
+        if end.saturating_sub(len) < self.search_below || !memory.is_free(end - len..end) {
             end = self.ceiling;
             for (region, _) in memory.regions().rev() {
                 if end.saturating_sub(region.end) >= len {
@@ -80,6 +81,7 @@ impl Space {
                 }
                 end = end.min(region.start);
             }
+            self.search_below = (end / 2).max(FLOOR);
         }
         self.latest = end.checked_sub(len).filter(|&start| start >= FLOOR).ok_or(Errno::NOMEM)?;
         Ok(self.latest..end)

@@ -61,6 +61,16 @@ static void memory(void) {
     }
 }
 
+/* Mappings fill the address space and then fail, and a freed one is found again. */
+static void exhaustion(void) {
+    enum { SIZE = 16 * PAGE };
+    char *first = mmap(NULL, SIZE, RW, ANONYMOUS, -1, 0);
+    long count = 0;
+    while (mmap(NULL, SIZE, RW, ANONYMOUS, -1, 0) != MAP_FAILED) count++;
+    assert(errno == ENOMEM && count * SIZE > 3000l << 20);
+    assert(!munmap(first, SIZE) && mmap(NULL, SIZE, RW, ANONYMOUS, -1, 0) == first);
+}
+
 static void surroundings(void) {
     struct timespec before, after;
     assert(!clock_gettime(CLOCK_MONOTONIC, &before) && !usleep(2000));
@@ -110,6 +120,7 @@ int main(int argc, char **argv) {
     struct stat status;
     SCENE("echo") return echo(argv);
     SCENE("memory") memory();
+    SCENE("exhaustion") exhaustion();
     SCENE("surroundings") surroundings();
     SCENE("files") files(argv[2]);
     SCENE("abort") abort();

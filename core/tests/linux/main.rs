@@ -91,6 +91,7 @@ fn freestanding_programs_run_on_each_base() {
 #[test]
 fn system_calls_behave_as_on_linux() {
     assert_eq!(scene(&["memory"], &[]), Exited(0));
+    assert_eq!(scene(&["exhaustion"], &[]), Exited(0));
     assert_eq!(scene(&["surroundings"], &[]), Exited(0));
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path();

@@ -3,6 +3,7 @@
 //! [`interp::Machine`] runs guest code, and [`linux`] loads static programs into one. [`ir`] and
 //! [`codegen`] compile functions to machine code.
 
+pub mod cc;
 pub mod codegen;
 #[allow(unsafe_code)]
 pub mod fetch;
@@ -16,3 +17,4 @@ pub mod memory;
 #[allow(unsafe_code)]
 pub mod sys;
 pub mod target;
+pub mod tier;

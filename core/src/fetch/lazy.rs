@@ -27,6 +27,25 @@ impl<'a, I: Instruction> BasicInstructionFetcher<'a, I> {
     }
 }
 
+/// The instruction at `pc`.
+#[inline(always)]
+pub(crate) fn decode_at<I: Instruction>(
+    isa: I::Isa,
+    memory: &impl VirtualMemory,
+    pc: u64,
+) -> Result<I, FetchError> {
+    // Out of line, with a result that fits a register, so that handlers keep their tail calls.
+    #[inline(never)]
+    fn decode_whole<I: Instruction>(
+        isa: I::Isa,
+        memory: &impl VirtualMemory,
+        pc: u64,
+    ) -> Option<I> {
+        I::decode(isa, memory.code(pc))
+    }
+    decode_whole(isa, memory, pc).map_or_else(|| decode_pieces(isa, memory, pc), Ok)
+}
+
 /// Decodes an instruction whose bytes `memory` gives in several pieces.
 #[cold]
 fn decode_pieces<I: Instruction>(
@@ -74,17 +93,7 @@ unsafe impl<I: Instruction, Memory: VirtualMemory> InstructionFetcher<I, Memory>
 
     #[inline(always)]
     unsafe fn peek_instruction(&mut self, memory: &Memory) -> FetchInstructionResult<I> {
-        #[inline(never)]
-        fn decode_whole<I: Instruction>(
-            isa: I::Isa,
-            memory: &impl VirtualMemory,
-            pc: u64,
-        ) -> Option<I> {
-            I::decode(isa, memory.code(pc))
-        }
-        let isa = self.rules.isa;
-        decode_whole(isa, memory, self.pc)
-            .map_or_else(|| decode_pieces(isa, memory, self.pc), Ok)
+        decode_at(self.rules.isa, memory, self.pc)
             .map_or_else(FetchInstructionResult::Err, FetchInstructionResult::Instruction)
     }
 

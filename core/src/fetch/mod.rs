@@ -10,6 +10,7 @@ use std::ops::ControlFlow;
 
 pub use eager::{BasicEagerInstructionFetcher, BasicEagerInstructions};
 pub use lazy::BasicInstructionFetcher;
+pub(crate) use lazy::decode_at;
 
 use crate::guest::Instruction;
 

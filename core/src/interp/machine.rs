@@ -1,81 +1,13 @@
 //! A guest with its memory, ready to run.
 
-use std::fmt;
-use std::str::FromStr;
+use std::ops::ControlFlow;
 
 use super::streams::Streams;
-use super::{Exit, Fetcher, Guest, Interpret, State, run_match, run_threaded};
+use super::{Engine, Guest, State};
 use crate::fetch::{BasicInstructionFetcher, FetchRules};
 use crate::guest::Trap;
 use crate::memory::{Change, Memory};
-
-/// A way to execute guest code. The guest cannot tell them apart.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Engine {
-    /// Match dispatch over the lazy fetcher: the plainest engine, and the reference.
-    Match,
-    /// Threaded dispatch over the eager fetcher: the fastest engine.
-    #[default]
-    Threaded,
-    /// Match dispatch over the eager fetcher.
-    MatchEager,
-    /// Threaded dispatch over the lazy fetcher.
-    ThreadedLazy,
-}
-
-impl Engine {
-    /// Every engine.
-    pub const ALL: [Self; 4] = [Self::Match, Self::Threaded, Self::MatchEager, Self::ThreadedLazy];
-
-    /// The name on the command line.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Match => "match",
-            Self::Threaded => "threaded",
-            Self::MatchEager => "match-eager",
-            Self::ThreadedLazy => "threaded-lazy",
-        }
-    }
-
-    /// # Safety
-    ///
-    /// Fetching must be allowed on `fetcher`.
-    unsafe fn dispatch<I: Interpret>(
-        self,
-        state: &mut State<I::Hart>,
-        fetcher: impl Fetcher<I>,
-        limit: u64,
-    ) -> Exit {
-        // SAFETY: passed on from the caller.
-        unsafe {
-            match self {
-                Self::Match | Self::MatchEager => run_match(state, fetcher, limit),
-                Self::Threaded | Self::ThreadedLazy => run_threaded(state, fetcher, limit),
-            }
-        }
-    }
-}
-
-impl fmt::Display for Engine {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl FromStr for Engine {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        Self::ALL.into_iter().find(|engine| engine.name().eq_ignore_ascii_case(name)).ok_or_else(
-            || {
-                format!(
-                    "no engine is called `{name}`; choose from {}",
-                    Self::ALL.map(Self::name).join(", ")
-                )
-            },
-        )
-    }
-}
+use crate::tier::{Statistics, Tiers, Tuning};
 
 /// Why [`Machine::run`] returned.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -107,23 +39,61 @@ pub enum Stop {
 /// assert_eq!((machine.hart().x(Reg::A0), machine.retired()), (42, 2));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Machine<I: Interpret> {
+pub struct Machine<I: Guest> {
     state: State<I::Hart>,
     pc: u64,
     engine: Engine,
     rules: FetchRules<I>,
     streams: Streams<I>,
+    tiers: Option<Box<Tiers<I>>>,
 }
 
 impl<I: Guest> Machine<I> {
     /// A machine with zeroed registers and nothing mapped.
     pub fn new(isa: I::Isa, engine: Engine) -> Self {
+        Self::with_tuning(isa, engine, Tuning::default())
+    }
+
+    /// [`Self::new`], with other settings for the translating engines.
+    pub fn with_tuning(isa: I::Isa, engine: Engine, tuning: Tuning) -> Self {
+        let rules = FetchRules { isa, return_trap: None };
+        let tiers = Tiers::new(engine, rules, tuning).map(Box::new);
         Self {
             state: State { hart: I::hart(isa), memory: Memory::new(I::ADDRESS_MASK), retired: 0 },
             pc: 0,
             engine,
-            rules: FetchRules { isa, return_trap: None },
-            streams: Streams::new(),
+            rules,
+            // Where only cold code is interpreted, decoding ahead would only delay the start.
+            streams: Streams::new(tiers.is_none()),
+            tiers,
+        }
+    }
+
+    /// The settings for what is translated from now on; `None` if nothing ever is.
+    pub fn tuning_mut(&mut self) -> Option<&mut Tuning> {
+        self.tiers.as_mut().map(|tiers| &mut tiers.tuning)
+    }
+
+    /// Has the C compiler translate all the code that has run so far, in one call, and waits for
+    /// it. This does nothing on an engine that uses no C compiler.
+    pub fn compile_ahead(&mut self) {
+        self.catch_up();
+        if let Some(tiers) = &mut self.tiers {
+            tiers.compile_hot_code(&mut self.state.memory, 1);
+        }
+    }
+
+    /// Why the C compiler is no longer used. Guest code runs on without it.
+    pub fn compiler_failure(&self) -> Option<&crate::cc::Error> {
+        self.tiers.as_ref()?.compiler_failure()
+    }
+
+    /// What has run where, and what compiling has cost.
+    pub fn statistics(&self) -> Statistics {
+        let tiers = self.tiers.as_ref().map(|tiers| tiers.statistics).unwrap_or_default();
+        Statistics {
+            interpreted: self.state.retired - tiers.native.instructions - tiers.cc.instructions,
+            ..tiers
         }
     }
 
@@ -152,6 +122,9 @@ impl<I: Guest> Machine<I> {
     pub fn set_return_trap(&mut self, address: Option<u64>) {
         self.rules.return_trap = address;
         self.state.memory.code_changes().push(Change::Remapped(0..u64::MAX));
+        if let Some(tiers) = &mut self.tiers {
+            tiers.reset(&mut self.state.memory, self.rules);
+        }
     }
 
     /// The number of instructions that have completed.
@@ -179,14 +152,30 @@ impl<I: Guest> Machine<I> {
         &mut self.state.memory
     }
 
-    /// Hands the guest from fetcher to fetcher until it stops.
-    pub(crate) fn drive(&mut self, limit: u64) -> Stop {
-        let Self { state, pc, engine, rules, streams } = self;
-        let eager = matches!(engine, Engine::Threaded | Engine::MatchEager);
-        while state.retired < limit {
-            while let Some(change) = state.memory.code_changes().pop() {
-                streams.apply(&state.memory, &change);
+    /// Brings decoded and translated code up to date with memory.
+    #[inline]
+    fn catch_up(&mut self) {
+        while let Some(change) = self.state.memory.code_changes().pop() {
+            self.streams.apply(&self.state.memory, &change);
+            if let Some(tiers) = &mut self.tiers {
+                let (Change::Written(range) | Change::Remapped(range)) = &change;
+                tiers.forget(&mut self.state.memory, range);
             }
+        }
+    }
+
+    /// Hands the guest between translated code and fetchers until it stops.
+    pub(crate) fn drive(&mut self, end: u64) -> Stop {
+        let eager = !matches!(self.engine, Engine::Match | Engine::ThreadedLazy);
+        while self.state.retired < end {
+            self.catch_up();
+            let Self { state, pc, engine, rules, streams, tiers } = self;
+            let limit = match tiers.as_mut().map(|tiers| tiers.run(state, pc, end)) {
+                None => end,
+                Some(ControlFlow::Break(stop)) => return stop,
+                Some(ControlFlow::Continue(_)) if state.retired == end => break,
+                Some(ControlFlow::Continue(instructions)) => end.min(state.retired + instructions),
+            };
             let decoded = eager.then(|| streams.fetcher(rules, &mut state.memory, *pc)).flatten();
             let exit = if let Some(fetcher) = decoded {
                 // SAFETY: the fetcher is newly constructed.

@@ -1,17 +1,20 @@
 //! The interpreters: match and threaded dispatch over any fetcher, and the machine around them.
 
+mod engine;
 mod machine;
 mod step;
 mod streams;
 mod threaded;
 
-pub use machine::{Engine, Machine, Stop};
+pub use engine::Engine;
+pub use machine::{Machine, Stop};
 pub use step::{Step, run_match};
 pub use threaded::{Handler, Opcode, handler, run_threaded};
 
 use crate::fetch::InstructionFetcher;
 use crate::guest::{Instruction, Trap};
 use crate::memory::Memory;
+use crate::tier::Translate;
 
 /// Everything that instructions change, apart from the pc.
 pub struct State<Hart> {
@@ -50,7 +53,7 @@ pub unsafe trait Interpret: Instruction {
 }
 
 /// A guest whose engines are compiled into this crate, rather than into each crate that uses them.
-pub trait Guest: Interpret {
+pub trait Guest: Translate {
     #[doc(hidden)]
     fn run_until(machine: &mut Machine<Self>, limit: u64) -> Stop;
 }

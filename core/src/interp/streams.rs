@@ -16,12 +16,14 @@ const MAX_DECODED: u64 = 64 << 20;
 pub(super) struct Streams<I: Interpret> {
     by_base: BTreeMap<u64, BasicEagerInstructions<I>>,
     decoded: u64,
+    /// Whether a new stream takes in the pages around the one that is needed.
+    ahead: bool,
     bytes: Vec<u8>,
 }
 
 impl<I: Interpret> Streams<I> {
-    pub fn new() -> Self {
-        Self { by_base: BTreeMap::new(), decoded: 0, bytes: Vec::new() }
+    pub fn new(ahead: bool) -> Self {
+        Self { by_base: BTreeMap::new(), decoded: 0, ahead, bytes: Vec::new() }
     }
 
     /// A fetcher at `pc`, unless it is not executable or an instruction there may leave its stream.
@@ -62,7 +64,8 @@ impl<I: Interpret> Streams<I> {
         }
         // Writable neighbours may hold data, whose stores would all take the slow path.
         let joins = |page: u64| {
-            !permissions.contains(Permissions::WRITE)
+            self.ahead
+                && !permissions.contains(Permissions::WRITE)
                 && region.contains(&page)
                 && page.abs_diff(pc) < REACH
                 && memory.is_touched(page)

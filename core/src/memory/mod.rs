@@ -331,6 +331,10 @@ impl Memory {
         }
     }
 
+    pub(crate) fn window(&mut self) -> &mut Window {
+        &mut self.window
+    }
+
     /// Changes to decoded pages that no engine has caught up with. Each write lies in one page.
     #[inline]
     pub(crate) fn code_changes(&mut self) -> &mut Vec<Change> {

@@ -5,10 +5,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use dissent_core::cc::Toolchain;
 use dissent_core::guest::alu::Width;
 use dissent_core::guest::riscv::{Hart, Isa, Rv32, Rv64};
 use dissent_core::interp::{Engine, Machine};
 use dissent_core::linux::{Abi, Access, Executable, Launch, Process, Termination};
+use dissent_core::tier::Tuning;
 
 use crate::{Error, Result};
 
@@ -22,6 +24,9 @@ pub struct Exec {
     /// Compares every instruction with Unicorn, and exits with 1 at the first difference
     #[arg(long)]
     lockstep: bool,
+    /// Prints what ran where, and what compiling cost, on standard error
+    #[arg(long)]
+    stats: bool,
     /// The extensions that the program may use [default: all]
     #[arg(long)]
     isa: Option<Isa>,
@@ -93,7 +98,11 @@ impl Exec {
         executable: &Executable,
         isa: Isa,
     ) -> Result<ExitCode> {
-        let mut machine = Machine::<I>::new(isa, self.engine.unwrap_or_default());
+        let (engine, tuning) = (self.engine.unwrap_or_default(), Tuning::default());
+        if engine == Engine::Cc {
+            Toolchain::detect(None, tuning.cc_timeout, Default::default()).map_err(Error::new)?;
+        }
+        let mut machine = Machine::<I>::with_tuning(isa, engine, tuning);
         let mut process = Process::load(&mut machine, executable, self.launch()?)
             .map_err(|error| self.error(error))?;
         let termination = if self.lockstep {
@@ -103,6 +112,13 @@ impl Exec {
         };
         if let Some(abnormal @ Termination::Trapped { .. }) = termination {
             eprintln!("{}", self.error(abnormal));
+        }
+        if self.stats {
+            eprintln!("{}", machine.statistics());
+            machine.compiler_failure().inspect(|failure| eprintln!("cc was given up: {failure}"));
+        }
+        if let Some(failure) = machine.compiler_failure().filter(|_| engine == Engine::Cc) {
+            return Err(Error::new(failure));
         }
         Ok(termination.map_or(super::DIVERGED, Termination::code).into())
     }

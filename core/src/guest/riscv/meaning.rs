@@ -196,6 +196,14 @@ impl Meaning {
         }
     }
 
+    /// True for the accesses that may write memory.
+    pub const fn writes_memory(self) -> bool {
+        matches!(
+            self,
+            Self::Store(_) | Self::StoreFloat(_) | Self::StoreConditional(_) | Self::Atomic(..)
+        )
+    }
+
     /// Carries it out with the operands of `i`. Whatever can trap comes before any write.
     #[inline(always)]
     pub fn execute<E: Executor>(self, e: &mut E, i: &Inst) -> Result<(), E::Stop> {

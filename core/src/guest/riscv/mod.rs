@@ -10,6 +10,8 @@ mod operand;
 mod row;
 mod table;
 mod text;
+mod translate;
+mod translate_float;
 
 pub use fpu::{DYNAMIC_ROUNDING, FloatOp};
 pub use hart::{Hart, NAN_BOX, Reg};

@@ -24,10 +24,14 @@ const GUESTS: [Isa; 6] = [
     Isa::RV32.union(Isa::E).union(Isa::M).union(Isa::A).union(Isa::ZIFENCEI),
 ];
 
+fn every_engine() -> Vec<Side> {
+    Engine::ALL.into_iter().filter(|&engine| engine != Engine::Cc).map(Side::Engine).collect()
+}
+
 /// The subjects that `options` name, and the platform that they run on.
 pub fn subjects(options: &Options) -> Result<(Vec<Side>, Platform)> {
     let (subjects, default) = match &options.subject {
-        None => (Engine::ALL.map(Side::Engine).into(), Platform::precise()),
+        None => (every_engine(), Platform::precise()),
         Some(Choice::Engine(engine)) => (vec![Side::Engine(*engine)], Platform::precise()),
         #[cfg(feature = "unicorn")]
         Some(Choice::Unicorn) => {

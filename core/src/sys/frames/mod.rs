@@ -8,6 +8,9 @@
 //! bits of an address, and every limit is below 4 GiB, so one comparison is both the range check and
 //! the permission check.
 
+pub(crate) mod host_float;
+pub(crate) mod translated;
+
 use std::ops::Range;
 use std::ptr::NonNull;
 

@@ -1,11 +1,15 @@
 //! Our own engines, as subjects and as the reference.
 
+mod translating;
+
 use std::ops::Range;
 
 use dissent_core::guest::riscv::{Hart, Isa, Rv32, Rv64};
 use dissent_core::guest::{Cause, alu::Width};
 use dissent_core::interp::{Engine, Guest, Machine, Stop};
 use dissent_core::memory::{Memory, PAGE_SIZE, Permissions};
+
+use dissent_core::tier::{Statistics, Tuning};
 
 use super::{Failure, Runner, Runs, stray_write};
 use crate::check::Tally;
@@ -20,6 +24,10 @@ pub(crate) trait AnyMachine {
     fn retired(&self) -> u64;
     fn hart(&mut self) -> &mut Hart;
     fn memory(&mut self) -> &mut Memory;
+    fn tuning(&mut self) -> Option<&mut Tuning>;
+    fn statistics(&self) -> Statistics;
+    fn compile_ahead(&mut self);
+    fn compiler_failure(&self) -> Option<String>;
 }
 
 impl<I: Guest<Hart = Hart>> AnyMachine for Machine<I> {
@@ -46,6 +54,22 @@ impl<I: Guest<Hart = Hart>> AnyMachine for Machine<I> {
     fn memory(&mut self) -> &mut Memory {
         self.memory_mut()
     }
+
+    fn tuning(&mut self) -> Option<&mut Tuning> {
+        self.tuning_mut()
+    }
+
+    fn statistics(&self) -> Statistics {
+        self.statistics()
+    }
+
+    fn compile_ahead(&mut self) {
+        self.compile_ahead();
+    }
+
+    fn compiler_failure(&self) -> Option<String> {
+        self.compiler_failure().map(ToString::to_string)
+    }
 }
 
 const MAPPED: &str = "programs and windows lie within their layout";
@@ -57,19 +81,28 @@ pub(crate) struct Rig {
     isa: Isa,
     layout: Layout,
     loaded: Vec<Range<u64>>,
+    /// It takes part in one batch of this many.
+    rarity: u64,
 }
 
 impl Rig {
     pub fn new(engine: Engine, isa: Isa, layout: Layout) -> Result<Self> {
+        let tuning = translating::tuning(engine);
         let mut machine: Box<dyn AnyMachine> = match isa.width() {
-            Width::W32 => Box::new(Machine::<Rv32>::new(isa, engine)),
-            Width::W64 => Box::new(Machine::<Rv64>::new(isa, engine)),
+            Width::W32 => Box::new(Machine::<Rv32>::with_tuning(isa, engine, tuning)),
+            Width::W64 => Box::new(Machine::<Rv64>::with_tuning(isa, engine, tuning)),
         };
         machine.memory().map(layout.code_area(), Permissions::all()).map_err(Error::new)?;
         for area in layout.data_areas() {
             machine.memory().map(area, Permissions::WRITE).map_err(Error::new)?;
         }
-        Ok(Self { machine, engine, isa, layout, loaded: Vec::new() })
+        Ok(Self { machine, engine, isa, layout, loaded: Vec::new(), rarity: 1 })
+    }
+
+    /// Has a slow engine sit out all but one batch in `batches`, so that it does not throttle the rest.
+    #[allow(dead_code)]
+    pub fn one_batch_in(self, batches: u64) -> Self {
+        Self { rarity: batches, ..self }
     }
 
     /// Replaces the last program.
@@ -78,8 +111,12 @@ impl Rig {
         for old in self.loaded.drain(..) {
             memory.write(old.start, &vec![0; (old.end - old.start) as usize]).expect(MAPPED);
         }
+        self.add(program);
+    }
+
+    fn add(&mut self, program: &Program) {
         for (address, bytes) in program.segments() {
-            memory.write(address, &bytes).expect(MAPPED);
+            self.machine.memory().write(address, &bytes).expect(MAPPED);
             self.loaded.push(address..address + bytes.len() as u64);
         }
     }
@@ -120,13 +157,18 @@ impl Rig {
         }
     }
 
+    /// Runs a case whose program is loaded.
     fn run_case(&mut self, case: &Case, runs: &mut Runs) {
-        self.load(&case.program);
+        let variety = translating::variety(case);
         for (index, start) in case.starts.iter().enumerate() {
             self.start(case.program.entry, start);
             // The last run is cut into small budgets, which every engine must end at the same places.
-            let sliced = index + 1 == case.starts.len();
-            let slice = if sliced { 1 + case.program.entry / 4 % 13 } else { Program::MAX_STEPS };
+            let sliced = index > 0 && index + 1 == case.starts.len();
+            let slice = if sliced {
+                1 + variety % [13, 211][variety as usize / 256 % 2]
+            } else {
+                Program::MAX_STEPS
+            };
             runs.push(self.run_to_end(slice));
         }
         if let (Some(address), Some(last)) = (self.take_stray_write(), runs.last_mut()) {
@@ -146,18 +188,31 @@ impl Rig {
         }
         Some(stray)
     }
+
+    /// The runs that `body` collects. A panic in it is the last, and leaves a new machine.
+    fn guarded(&mut self, body: impl FnOnce(&mut Self, &mut Runs)) -> Result<Runs> {
+        let mut runs = Vec::new();
+        if let Err(message) = panics::catch(|| body(self, &mut runs)) {
+            *self = Self { rarity: self.rarity, ..Self::new(self.engine, self.isa, self.layout)? };
+            runs.push(Err(Failure::Panic(message)));
+        }
+        Ok(runs)
+    }
+
+    fn load_and_run(&mut self, case: &Case) -> Result<Runs> {
+        self.guarded(|rig, runs| {
+            runs.reserve(case.starts.len());
+            rig.load(&case.program);
+            rig.run_case(case, runs);
+        })
+    }
 }
 
 impl Runner for Rig {
-    fn run(&mut self, cases: &[Case], _: &[Runs], _: &mut Tally) -> Result<Vec<Runs>> {
-        let run_case = |case: &Case| {
-            let mut runs = Vec::with_capacity(case.starts.len());
-            if let Err(message) = panics::catch(|| self.run_case(case, &mut runs)) {
-                *self = Self::new(self.engine, self.isa, self.layout)?;
-                runs.push(Err(Failure::Panic(message)));
-            }
-            Ok(runs)
-        };
-        cases.iter().map(run_case).collect()
+    fn run(&mut self, cases: &[Case], expected: &[Runs], tally: &mut Tally) -> Result<Vec<Runs>> {
+        if Engine::INTERPRETERS.contains(&self.engine) {
+            return cases.iter().map(|case| self.load_and_run(case)).collect();
+        }
+        self.run_translating(cases, expected, tally)
     }
 }

@@ -1,0 +1,280 @@
+//! The translator's [`Executor`], whose values are IR.
+
+use super::fpu::{DYNAMIC_ROUNDING, FloatOp, rounding_mode};
+use super::{Executor, FRM, Hart, Inst, Isa, Meaning, NAN_BOX, Reg, Rv, Slot, Syntax};
+use crate::float::{Flags, Rounding};
+use crate::guest::Cause;
+use crate::guest::alu::{Binary, Condition, Unary, Width};
+use crate::ir::{BinaryOp, Type, Value};
+use crate::sys::frames::host_float;
+use crate::tier::{Access, Context, Effects, Flow, Lifter, Slots, Translate};
+
+/// The integer registers come last, where the upper sixteen are cheapest to address.
+const X: usize = 32;
+/// The context's words.
+pub(super) const FCSR: usize = 0;
+const RESERVATION: usize = 1;
+/// No aligned address is this.
+const UNRESERVED: u64 = u64::MAX;
+const MODE_BITS: u64 = 0xe0;
+
+const fn x_slot(reg: Reg) -> usize {
+    X + reg as usize
+}
+
+impl<const XLEN: u32> Translate for Rv<XLEN> {
+    const PINNED: &[usize] = &{
+        use Reg::*;
+        [
+            x_slot(A5),
+            x_slot(A4),
+            x_slot(S0),
+            x_slot(Sp),
+            x_slot(A0),
+            x_slot(A3),
+            x_slot(A1),
+            x_slot(A2),
+            x_slot(S1),
+        ]
+    };
+    const FLOATS: Slots = (1 << X) - 1;
+
+    fn effects(&self) -> Effects {
+        let (inst, meaning) = (&self.0, self.0.meaning());
+        let (mut reads, mut writes, mut offset) = (0, 0, 0);
+        for (operand, value) in inst.operands() {
+            let slot: Slots = match operand.syntax {
+                Syntax::F => 1 << value,
+                Syntax::Offset => {
+                    offset = value;
+                    continue;
+                }
+                _ if operand.is_x() && value != 0 => 1 << (X + value as usize),
+                _ => continue,
+            };
+            reads |= if operand.slot == Slot::Rd { 0 } else { slot };
+            writes |= if matches!(operand.slot, Slot::Rd | Slot::RdRs1) { slot } else { 0 };
+        }
+        let flow = match meaning {
+            Meaning::Branch(_) => Flow::Branch(inst.imm),
+            Meaning::Jump if inst.rd == Reg::Ra => Flow::Call(inst.imm),
+            Meaning::Jump => Flow::Jump(inst.imm),
+            Meaning::JumpRegister => Flow::Indirect,
+            Meaning::Raise(_) => Flow::Interpreted,
+            _ => Flow::Next,
+        };
+        let access = meaning.access_size().map(|_| Access {
+            base: x_slot(inst.rs1),
+            offset,
+            stores: meaning.writes_memory(),
+        });
+        let singles = match meaning {
+            Meaning::Float(Width::W64, FloatOp::Resize) => writes,
+            Meaning::Float(Width::W32, FloatOp::Resize) => reads,
+            Meaning::Float(Width::W32, _)
+            | Meaning::LoadFloat(Width::W32)
+            | Meaning::MoveToFloat(Width::W32) => reads | writes,
+            Meaning::StoreFloat(Width::W32) | Meaning::MoveFromFloat(Width::W32) => reads,
+            _ => 0,
+        };
+        Effects { reads, writes, singles: singles & Self::FLOATS, access, flow }
+    }
+
+    fn lift(&self, isa: Isa, lifter: &mut Lifter) {
+        let mut translator = Translator::<XLEN> { lifter, inst: self.0, isa, fcsr: None };
+        if self.0.execute(&mut translator).is_err() {
+            let always = translator.constant(1);
+            lifter.leave_if(always);
+        }
+    }
+
+    #[inline]
+    fn export(hart: &Hart, context: &mut Context) -> Option<Rounding> {
+        context.slots[..X].copy_from_slice(&hart.f);
+        context.slots[X..].copy_from_slice(&hart.x);
+        context.words = [hart.fcsr.into(), hart.reservation.unwrap_or(UNRESERVED)];
+        rounding_mode(DYNAMIC_ROUNDING, hart.fcsr).filter(|&mode| mode != Rounding::NearestAway)
+    }
+
+    #[inline]
+    fn import(hart: &mut Hart, context: &Context, raised: Flags) {
+        hart.f.copy_from_slice(&context.slots[..X]);
+        hart.x.copy_from_slice(&context.slots[X..]);
+        hart.fcsr = context.words[FCSR] as u8 | raised.bits();
+        hart.reservation =
+            Some(context.words[RESERVATION]).filter(|&address| address != UNRESERVED);
+    }
+}
+
+/// Lifts one instruction. While translated code runs, the host's rounding mode is `frm`, and the
+/// host's flags are still to be added to `fflags`.
+pub(super) struct Translator<'a, const XLEN: u32> {
+    pub lifter: &'a mut Lifter,
+    pub inst: Inst,
+    isa: Isa,
+    /// What this instruction has read from `fcsr`.
+    fcsr: Option<Value>,
+}
+
+impl<const XLEN: u32> Translator<'_, XLEN> {
+    /// Moves the host's flags into `fcsr`, whose order is the reverse of the IR's.
+    fn accrue_host_flags(&mut self, fcsr: Value) -> Value {
+        let Some(taken) = self.lifter.take_flags() else { return fcsr };
+        // The first product lays out copies from which the mask picks each bit once, in reverse
+        // order modulo six, and the second sums the groups of six.
+        let ir = &mut self.lifter.ir;
+        let copies = ir.with(Binary::Mul, taken, 0x2108421);
+        let picked = ir.with(Binary::And, copies, 0x1202404);
+        let summed = ir.with(Binary::Mul, picked, 0x1041041);
+        let shifted = ir.with(Binary::ShiftRight, summed, 24);
+        let reversed = ir.with(Binary::And, shifted, 0x1f);
+        let fcsr = ir.binary(Binary::Or, Width::W64, fcsr, reversed);
+        self.lifter.set_word(FCSR, fcsr);
+        fcsr
+    }
+}
+
+impl<const XLEN: u32> Executor for Translator<'_, XLEN> {
+    type Value = Value;
+    type Stop = ();
+    const XLEN: Width = Rv::<XLEN>::WIDTH;
+
+    fn constant(&mut self, value: u64) -> Value {
+        self.lifter.ir.constant(value)
+    }
+
+    fn binary(&mut self, op: Binary, width: Width, a: Value, b: Value) -> Value {
+        let ir = &mut self.lifter.ir;
+        // A single that has just been boxed needs neither the test nor the mask.
+        let single = ir.combined_with(a, BinaryOp::Or, NAN_BOX).filter(|_| width == Width::W64);
+        match (single, op, ir.known(b)) {
+            (Some(_), Binary::Test(Condition::NotBelow), Some(NAN_BOX)) => ir.constant(1),
+            (Some(single), Binary::And, Some(mask)) if mask == !NAN_BOX => {
+                ir.extend(single, Type::I32, false)
+            }
+            _ => ir.binary(op, width, a, b),
+        }
+    }
+
+    fn unary(&mut self, op: Unary, width: Width, a: Value) -> Value {
+        self.lifter.ir.unary(op, width, a)
+    }
+
+    fn select(&mut self, test: Value, then: Value, otherwise: Value) -> Value {
+        self.lifter.ir.select(test, then, otherwise)
+    }
+
+    fn x(&mut self, reg: Reg) -> Value {
+        self.lifter.get(x_slot(reg))
+    }
+
+    fn set_x(&mut self, reg: Reg, value: Value) {
+        if reg != Reg::Zero {
+            let fitted =
+                self.lifter.ir.extend(value, if XLEN == 32 { Type::I32 } else { Type::I64 }, false);
+            self.lifter.set(x_slot(reg), fitted);
+        }
+    }
+
+    fn f(&mut self, reg: Reg) -> Value {
+        self.lifter.get(reg as usize)
+    }
+
+    fn set_f(&mut self, reg: Reg, value: Value) {
+        self.lifter.set(reg as usize, value);
+    }
+
+    fn fcsr(&mut self) -> Result<Value, ()> {
+        self.isa.contains(Isa::F).then_some(()).ok_or(())?;
+        let mut fcsr = self.lifter.word(FCSR);
+        if self.inst.imm != FRM && host_float::IS_EXACT {
+            fcsr = self.accrue_host_flags(fcsr);
+        }
+        Ok(*self.fcsr.insert(fcsr))
+    }
+
+    fn set_fcsr(&mut self, value: Value) {
+        let Some(old) = self.fcsr.filter(|&old| old != value) else { return };
+        if self.inst.imm != super::FFLAGS {
+            // The host's mode is set on the way into translated code.
+            let changed = self.lifter.ir.binary(Binary::Xor, Width::W64, old, value);
+            let changes_mode = self.lifter.ir.with(Binary::And, changed, MODE_BITS);
+            self.lifter.leave_if(changes_mode);
+        }
+        self.lifter.set_word(FCSR, value);
+    }
+
+    fn float(
+        &mut self,
+        op: FloatOp,
+        width: Width,
+        rounding: u8,
+        operands: [Value; 3],
+    ) -> Result<Value, ()> {
+        let on_host =
+            host_float::IS_EXACT.then(|| self.on_host(op, width, rounding, operands)).flatten();
+        // Ordered comparisons have left for the interpreter with any operand that raises a flag.
+        let is_silent = matches!(
+            op,
+            FloatOp::Less
+                | FloatOp::LessOrEqual
+                | FloatOp::CopySign
+                | FloatOp::CopyOppositeSign
+                | FloatOp::XorSign
+        );
+        if on_host.is_some() && !is_silent {
+            self.lifter.raise_flags();
+        }
+        Ok(on_host.unwrap_or_else(|| self.in_software(rounding, operands)))
+    }
+
+    fn load(&mut self, _: Value, size: u8, _: Cause) -> Result<Value, ()> {
+        Ok(self.lifter.load(size))
+    }
+
+    fn store(&mut self, _: Value, size: u8, value: Value) -> Result<(), ()> {
+        self.lifter.store(size, value);
+        Ok(())
+    }
+
+    fn require_aligned(&mut self, address: Value, size: u8, _: Cause) -> Result<(), ()> {
+        let low_bits = self.lifter.ir.with(Binary::And, address, u64::from(size) - 1);
+        self.lifter.leave_if(low_bits);
+        Ok(())
+    }
+
+    fn is_reserved(&mut self, address: Value) -> Value {
+        let reserved = self.lifter.word(RESERVATION);
+        self.binary(Binary::Test(Condition::Equal), Width::W64, reserved, address)
+    }
+
+    fn reserve(&mut self, address: Option<Value>) {
+        let address = address.unwrap_or_else(|| self.constant(UNRESERVED));
+        self.lifter.set_word(RESERVATION, address);
+    }
+
+    fn pc(&mut self) -> Value {
+        self.constant(self.lifter.pc())
+    }
+
+    fn next_pc(&mut self) -> Value {
+        self.constant(self.lifter.next_pc())
+    }
+
+    fn branch(&mut self, test: Value, _: i32) -> Result<(), ()> {
+        self.lifter.branch(test);
+        Ok(())
+    }
+
+    fn jump(&mut self, target: Value) -> Result<(), ()> {
+        let target =
+            self.lifter.ir.extend(target, if XLEN == 32 { Type::I32 } else { Type::I64 }, false);
+        if !self.isa.contains(Isa::C) {
+            self.require_aligned(target, 4, Cause::MisalignedFetch)?;
+        }
+        self.lifter.jump(target);
+        Ok(())
+    }
+
+    fn raise(&mut self, _: Cause) {}
+}

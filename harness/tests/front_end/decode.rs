@@ -203,6 +203,15 @@ fn each_kind_of_mistake_is_one_shrunk_finding_that_replays() {
 }
 
 #[test]
+#[should_panic(expected = "As a case file")]
+fn a_fuzz_target_fails_with_the_case() {
+    let check = spoiled(|_, _| None);
+    for byte in 0..=u8::MAX {
+        dissent::campaign::fuzz_one(&check, &mut None, &[byte]);
+    }
+}
+
+#[test]
 fn rakis_bugs_are_exactly_those_in_the_corpus() {
     let mut kept = BTreeSet::new();
     for path in

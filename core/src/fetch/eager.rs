@@ -17,6 +17,11 @@ pub struct BasicEagerInstructions<I: Instruction> {
     base: u64,
     len: u64,
     slots: Box<[I]>,
+    /// For relative jumps, in host bytes from the first slot: the end of the code, the bits that
+    /// make a target misaligned, and the return trap.
+    end: usize,
+    misaligned: usize,
+    trap: usize,
 }
 
 impl<I: Instruction> BasicEagerInstructions<I> {
@@ -41,7 +46,11 @@ impl<I: Instruction> BasicEagerInstructions<I> {
         assert!(rules.admit(base, base <= I::ADDRESS_MASK).is_ok(), "{base:#x} cannot hold code");
         let len = (bytes.len() as u64).min((I::ADDRESS_MASK - base).saturating_add(1));
         let slots = vec![I::SENTINEL; len.div_ceil(I::STEP.into()) as usize + 1].into();
-        let mut stream = Self { rules, base, len, slots };
+        let trap = rules.return_trap.map(|trap| trap.wrapping_sub(base)).filter(|&trap| trap < len);
+        let scaled = |offset: u64| offset as usize * Self::SCALE;
+        let (end, trap) = (scaled(len), trap.map_or(usize::MAX, scaled));
+        let misaligned = scaled(I::alignment(rules.isa).into()) - 1;
+        let mut stream = Self { rules, base, len, slots, end, misaligned, trap };
         stream.redecode(base..base.saturating_add(len), bytes);
         stream
     }
@@ -53,7 +62,8 @@ impl<I: Instruction> BasicEagerInstructions<I> {
 
     /// The addresses of the slots that depend on the bytes `changed`.
     pub(crate) fn slots_over(&self, changed: &Range<u64>) -> Range<u64> {
-        let first = changed.start.saturating_sub(u64::from(I::MAX_SIZE) - 1).max(self.base);
+        let first =
+            changed.start.saturating_sub(u64::from(I::MAX_SIZE + I::LOOKAHEAD) - 1).max(self.base);
         first.next_multiple_of(I::STEP.into())..changed.end
     }
 
@@ -133,9 +143,8 @@ impl<I: Instruction, Memory> ProgramCounter<Memory> for BasicEagerInstructionFet
         let distance = offset as isize - isize::from(instruction_size);
         self.position = self.position.wrapping_byte_offset(distance * Self::SCALE as isize);
         let bytes = self.position.addr().wrapping_sub(self.stream.slots.as_ptr().addr());
-        let inside = bytes < self.stream.len as usize * Self::SCALE;
         // Where the pc wraps around into the stream, `failed_branch` finds the slot.
-        inside && self.stream.rules.jump(self.pc(), true).is_ok_and(|flow| flow.is_continue())
+        bytes < self.stream.end && bytes & self.stream.misaligned == 0 && bytes != self.stream.trap
     }
 }
 

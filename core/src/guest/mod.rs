@@ -16,6 +16,8 @@ pub trait Instruction: Copy + fmt::Debug + PartialEq + 'static {
     const STEP: u8;
     /// The size of the longest instruction, at most 8.
     const MAX_SIZE: u8;
+    /// The bytes after an instruction that [`Self::decode`] may also look at.
+    const LOOKAHEAD: u8 = 0;
     /// The highest address. The pc wraps around after it.
     const ADDRESS_MASK: u64;
     /// Fills a decoded stream wherever it has no whole instruction. Executing it never continues.

@@ -44,7 +44,7 @@ pub struct Machine<I: Guest> {
     pc: u64,
     engine: Engine,
     rules: FetchRules<I>,
-    streams: Streams<I>,
+    streams: Streams<I::Decoded>,
     tiers: Option<Box<Tiers<I>>>,
 }
 
@@ -176,7 +176,15 @@ impl<I: Guest> Machine<I> {
                 Some(ControlFlow::Continue(_)) if state.retired == end => break,
                 Some(ControlFlow::Continue(instructions)) => end.min(state.retired + instructions),
             };
-            let decoded = eager.then(|| streams.fetcher(rules, &mut state.memory, *pc)).flatten();
+            let decoded = eager
+                .then(|| {
+                    streams.fetcher(
+                        &FetchRules { isa: rules.isa, return_trap: rules.return_trap },
+                        &mut state.memory,
+                        *pc,
+                    )
+                })
+                .flatten();
             let exit = if let Some(fetcher) = decoded {
                 // SAFETY: the fetcher is newly constructed.
                 unsafe { engine.dispatch(state, fetcher, limit) }

@@ -2,6 +2,7 @@
 
 mod engine;
 mod machine;
+mod riscv;
 mod step;
 mod streams;
 mod threaded;
@@ -9,7 +10,7 @@ mod threaded;
 pub use engine::Engine;
 pub use machine::{Machine, Stop};
 pub use step::{Step, run_match};
-pub use threaded::{Handler, Opcode, handler, run_threaded};
+pub use threaded::{Handler, Opcode, handler, pair_handler, run_threaded};
 
 use crate::fetch::InstructionFetcher;
 use crate::guest::{Instruction, Trap};
@@ -54,6 +55,9 @@ pub unsafe trait Interpret: Instruction {
 
 /// A guest whose engines are compiled into this crate, rather than into each crate that uses them.
 pub trait Guest: Translate {
+    /// The form in which the eager engines keep its instructions.
+    type Decoded: Interpret<Isa = Self::Isa, Hart = Self::Hart>;
+
     #[doc(hidden)]
     fn run_until(machine: &mut Machine<Self>, limit: u64) -> Stop;
 }
@@ -66,24 +70,4 @@ pub struct Exit {
     /// `None` if execution goes on, but not with this fetcher: it has no code at `pc`, or the code
     /// that it decoded has changed.
     pub stop: Option<Stop>,
-}
-
-// SAFETY: sizes come from the constant opcode table, decoding checks them against the bytes, the
-// sentinel's meaning is a trap, and the handlers are listed in the order of that same table.
-unsafe impl<const XLEN: u32> Interpret for crate::guest::riscv::Rv<XLEN> {
-    type Hart = crate::guest::riscv::Hart;
-
-    fn hart(isa: Self::Isa) -> Self::Hart {
-        Self::Hart::new(isa.with_width(Self::WIDTH))
-    }
-
-    #[inline(always)]
-    fn interpret<F: Fetcher<Self>>(&self, step: &mut Step<Self, F, false>) -> Result<(), Trap> {
-        self.0.execute(step)
-    }
-
-    #[inline(always)]
-    fn handler<F: Fetcher<Self>>(&self) -> Handler<Self, F> {
-        self.threaded_handler()
-    }
 }

@@ -15,6 +15,7 @@ pub struct Step<'a, I: Interpret, F, const FAST: bool> {
     /// Private, because the soundness of the next fetch rests on how it has moved.
     fetcher: F,
     size: u8,
+    jumped: bool,
     /// Set when the instruction completes, but the fetcher cannot go on.
     exit: Option<Exit>,
 }
@@ -23,12 +24,13 @@ impl<'a, I: Interpret, F: Fetcher<I>, const FAST: bool> Step<'a, I, F, FAST> {
     /// `fetcher` has just advanced by `size`.
     #[inline(always)]
     pub(super) fn new(state: &'a mut State<I::Hart>, fetcher: F, size: u8) -> Self {
-        Self { state, fetcher, size, exit: None }
+        Self { state, fetcher, size, jumped: false, exit: None }
     }
 
+    /// The fetcher, and whether it has jumped.
     #[inline(always)]
-    pub(super) fn into_fetcher(self) -> F {
-        self.fetcher
+    pub(super) fn finish(self) -> (F, bool) {
+        (self.fetcher, self.jumped)
     }
 
     #[inline(always)]
@@ -84,6 +86,7 @@ impl<'a, I: Interpret, F: Fetcher<I>, const FAST: bool> Step<'a, I, F, FAST> {
     /// Jumps `offset` bytes from this instruction. Only a misaligned target stops the jump itself.
     #[inline(always)]
     pub(crate) fn jump_by(&mut self, offset: i32) -> Result<(), Trap> {
+        self.jumped = true;
         if self.fetcher.try_set_pc_relative(&self.state.memory, self.size, offset) {
             return Ok(());
         } else if FAST {
@@ -97,6 +100,7 @@ impl<'a, I: Interpret, F: Fetcher<I>, const FAST: bool> Step<'a, I, F, FAST> {
     /// Jumps to `target`. Only a misaligned target stops the jump itself.
     #[inline(always)]
     pub(crate) fn jump_to(&mut self, target: u64) -> Result<(), Trap> {
+        self.jumped = true;
         let moved = self.fetcher.set_pc(&self.state.memory, target);
         self.land(target, moved)
     }

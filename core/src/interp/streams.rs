@@ -97,7 +97,7 @@ impl<I: Interpret> Streams<I> {
             return;
         }
         let slots = stream.slots_over(written);
-        let end = stream.range().end.min(slots.end + u64::from(I::MAX_SIZE));
+        let end = stream.range().end.min(slots.end + u64::from(I::MAX_SIZE + I::LOOKAHEAD));
         self.bytes.resize((end - slots.start) as usize, 0);
         // An unmapped stream is about to be forgotten by a change that is still listed.
         if memory.read(slots.start, &mut self.bytes).is_ok() {

@@ -13,7 +13,7 @@ use crate::memory::Memory;
 /// where they exist at all, and a short chain would cost a mispredicted return too often.
 const CHAIN: u64 = if cfg!(optimised) { 1024 } else { 16 };
 
-/// Executes the peeked instruction and up to `fuel - 1` more. It returns a fetcher on which
+/// Executes up to `fuel` instructions, starting with the peeked one. It returns a fetcher on which
 /// fetching is allowed, and takes the unused fuel off `state.retired`.
 pub type Handler<I, F> = unsafe fn(
     state: &mut State<<I as Interpret>::Hart>,
@@ -42,6 +42,59 @@ pub unsafe fn handler<I: Interpret, O: Opcode<I>, F: Fetcher<I>>(
     peeked: F::Peeked,
     fuel: u64,
 ) -> F {
+    // SAFETY: the caller vouches for the token, and a completed instruction allows fetching.
+    unsafe {
+        if fuel >= 1
+            && let Some((next, _)) = execute::<I, O, F>(state, fetcher, peeked)
+        {
+            return dispatch::<I, F>(state, next, fuel - 1);
+        }
+        end_chain(state, fetcher, fuel)
+    }
+}
+
+/// The [`Handler`] of the opcode `A` where `B` follows it, which saves the dispatch between them.
+///
+/// # Safety
+///
+/// As for [`handler`] with `A`, and the next instruction that `fetcher` gives must be a `B`.
+pub unsafe fn pair_handler<I: Interpret, A: Opcode<I>, B: Opcode<I>, F: Fetcher<I>>(
+    state: &mut State<I::Hart>,
+    fetcher: F,
+    peeked: F::Peeked,
+    fuel: u64,
+) -> F {
+    // SAFETY: the caller vouches for both opcodes, and a completed instruction allows fetching.
+    unsafe {
+        if fuel < 2 {
+            return end_chain(state, fetcher, fuel);
+        }
+        let second = match execute::<I, A, F>(state, fetcher, peeked) {
+            Some((second, false)) => second,
+            Some((target, true)) => return dispatch::<I, F>(state, target, fuel - 1),
+            None => return end_chain(state, fetcher, fuel),
+        };
+        let mut peeking = second;
+        if let FetchInstructionResult::Instruction(peeked) = peeking.peek_instruction(&state.memory)
+            && let Some((next, _)) = execute::<I, B, F>(state, peeking, peeked)
+        {
+            return dispatch::<I, F>(state, next, fuel - 2);
+        }
+        end_chain(state, second, fuel - 1)
+    }
+}
+
+/// The fetcher after the peeked instruction and whether it jumped, or `None` off the fast path.
+///
+/// # Safety
+///
+/// As for [`handler`].
+#[inline(always)]
+unsafe fn execute<I: Interpret, O: Opcode<I>, F: Fetcher<I>>(
+    state: &mut State<I::Hart>,
+    fetcher: F,
+    peeked: F::Peeked,
+) -> Option<(F, bool)> {
     // Only the copy moves, so `fetcher` still stands on this instruction if it has to be repeated.
     let mut next = fetcher;
     // SAFETY: the caller vouches for the token and the size.
@@ -50,15 +103,8 @@ pub unsafe fn handler<I: Interpret, O: Opcode<I>, F: Fetcher<I>>(
         fetcher.peeked_instruction(&peeked)
     };
     let mut step = Step::new(state, next, O::SIZE);
-    if O::interpret(instruction, &mut step).is_err() {
-        return end_chain(state, fetcher, fuel);
-    }
-    let next = step.into_fetcher();
-    if fuel == 1 {
-        return end_chain(state, next, 0);
-    }
-    // SAFETY: the instruction fell through, or its jump continued.
-    unsafe { dispatch::<I, F>(state, next, fuel - 1) }
+    O::interpret(instruction, &mut step).ok()?;
+    Some(step.finish())
 }
 
 /// # Safety
@@ -94,7 +140,8 @@ fn end_chain<Hart, F>(state: &mut State<Hart>, fetcher: F, unused_fuel: u64) -> 
 ///
 /// # Safety
 ///
-/// Fetching must be allowed on `fetcher`.
+/// Fetching must be allowed on `fetcher`. If decoding an `I` looks ahead, the fetcher's instructions
+/// must not change during the run, as those of a decoded stream do not.
 pub unsafe fn run_threaded<I: Interpret, F: Fetcher<I>>(
     state: &mut State<I::Hart>,
     mut fetcher: F,

@@ -1,12 +1,16 @@
 //! The interpreters' [`Executor`], whose values are numbers.
 
 use super::fpu::{FloatOp, rounding_mode};
-use super::{Executor, Isa, Reg, Rv, Rv32, Rv64};
+use super::fused::Unpacking;
+use super::table::opcodes;
+use super::{Executor, Fused, Hart, Inst, Isa, Reg, Rv, Rv32, Rv64};
 use crate::guest::alu::{Binary, Unary, Width};
 use crate::guest::{Cause, Trap};
-use crate::interp::{Fetcher, Guest, Machine, Step, Stop};
+use crate::interp::{Fetcher, Guest, Handler, Interpret, Machine, Step, Stop};
 
 impl Guest for Rv32 {
+    type Decoded = Fused<32>;
+
     #[inline(never)]
     fn run_until(machine: &mut Machine<Self>, limit: u64) -> Stop {
         machine.drive(limit)
@@ -14,18 +18,45 @@ impl Guest for Rv32 {
 }
 
 impl Guest for Rv64 {
+    type Decoded = Fused<64>;
+
     #[inline(never)]
     fn run_until(machine: &mut Machine<Self>, limit: u64) -> Stop {
         machine.drive(limit)
     }
 }
 
-impl<const XLEN: u32, F: Fetcher<Rv<XLEN>>, const FAST: bool> Executor
-    for Step<'_, Rv<XLEN>, F, FAST>
-{
+/// A form of instruction that handlers can take their operands from.
+pub(super) trait Operands: Interpret<Hart = Hart> {
+    fn operands(&self, unpacking: Unpacking) -> Inst;
+}
+
+impl<const XLEN: u32> Operands for Rv<XLEN> {
+    #[inline(always)]
+    fn operands(&self, _: Unpacking) -> Inst {
+        self.0
+    }
+}
+
+impl<const XLEN: u32> Operands for Fused<XLEN> {
+    #[inline(always)]
+    fn operands(&self, unpacking: Unpacking) -> Inst {
+        self.unpack_as(unpacking)
+    }
+}
+
+impl<const XLEN: u32> Rv<XLEN> {
+    #[inline(always)]
+    pub(crate) fn threaded_handler<F: Fetcher<Self>>(&self) -> Handler<Self, F> {
+        let handlers = &const { opcodes::handlers::<Self, F>() };
+        handlers[self.0.op as usize]
+    }
+}
+
+impl<I: Interpret<Hart = Hart>, F: Fetcher<I>, const FAST: bool> Executor for Step<'_, I, F, FAST> {
     type Value = u64;
     type Stop = Trap;
-    const XLEN: Width = Rv::<XLEN>::WIDTH;
+    const XLEN: Width = if I::ADDRESS_MASK == u64::MAX { Width::W64 } else { Width::W32 };
 
     #[inline(always)]
     fn constant(&mut self, value: u64) -> u64 {
@@ -90,6 +121,10 @@ impl<const XLEN: u32, F: Fetcher<Rv<XLEN>>, const FAST: bool> Executor
         rounding: u8,
         operands: [u64; 3],
     ) -> Result<u64, Trap> {
+        if FAST && let Some(result) = op.apply_on_host(width, rounding, self.hart().fcsr, operands)
+        {
+            return Ok(result);
+        }
         let mode = rounding_mode(rounding, self.hart().fcsr).ok_or(Cause::IllegalInstruction)?;
         let (result, flags) = op.apply(width, mode, operands);
         self.hart().fcsr |= flags.bits();

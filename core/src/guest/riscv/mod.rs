@@ -1,6 +1,8 @@
 //! RV32 and RV64 in user mode: IMAFDC or E, with Zicsr, Zifencei, Zicond, Zba, Zbb, Zbc and Zbs.
 
 mod fpu;
+mod fpu_host;
+mod fused;
 mod hart;
 mod inst;
 mod interpret;
@@ -14,6 +16,7 @@ mod translate;
 mod translate_float;
 
 pub use fpu::{DYNAMIC_ROUNDING, FloatOp};
+pub use fused::Fused;
 pub use hart::{Hart, NAN_BOX, Reg};
 pub use inst::Inst;
 pub use isa::{Isa, IsaError};

@@ -47,7 +47,9 @@ macro_rules! instructions {
     ($($name:ident $mnemonic:literal [$($needs:ident)*] $bits:literal [$($operand:ident)*] $meaning:expr;)*) => {
         use super::meaning::Executor;
         use super::row::{Row, fixed_mask, size_of_word};
-        use super::{Inst, Isa, Rv};
+        use super::fused::Unpacking;
+        use super::interpret::Operands;
+        use super::{Inst, Isa};
         use crate::guest::Trap;
         use crate::interp::{Fetcher, Handler, Opcode, Step, handler};
 
@@ -88,17 +90,23 @@ macro_rules! instructions {
         }
 
         /// A type for each opcode, so that each gets code of its own with its meaning folded in.
-        mod opcodes { $(pub struct $name;)* }
+        pub(super) mod opcodes {
+            use super::{COUNT, Fetcher, Handler, Operands, handler};
 
-        $(impl<const XLEN: u32> Opcode<Rv<XLEN>> for opcodes::$name {
+            $(pub struct $name;)*
+
+            pub const fn handlers<I: Operands, F: Fetcher<I>>() -> [Handler<I, F>; COUNT] {
+                [$(handler::<I, $name, F>),*]
+            }
+        }
+
+        $(impl<I: Operands> Opcode<I> for opcodes::$name {
             const SIZE: u8 = size_of_word($bits);
 
             #[inline(always)]
-            fn interpret<F: Fetcher<Rv<XLEN>>>(
-                instruction: &Rv<XLEN>,
-                step: &mut Step<Rv<XLEN>, F, true>,
-            ) -> Result<(), Trap> {
-                $meaning.execute(step, &instruction.0)
+            fn interpret<F: Fetcher<I>>(instruction: &I, step: &mut Step<I, F, true>) -> Result<(), Trap> {
+                let inst = instruction.operands(const { Unpacking::of(Op::$name) });
+                $meaning.execute(step, &inst)
             }
         })*
 
@@ -107,15 +115,6 @@ macro_rules! instructions {
             #[inline(always)]
             pub fn execute<E: Executor>(&self, executor: &mut E) -> Result<(), E::Stop> {
                 TABLE[self.op as usize].meaning.execute(executor, self)
-            }
-        }
-
-        impl<const XLEN: u32> Rv<XLEN> {
-            #[inline(always)]
-            pub(crate) fn threaded_handler<F: Fetcher<Self>>(&self) -> Handler<Self, F> {
-                let handlers: &[Handler<Self, F>; COUNT] =
-                    &const { [$(handler::<Self, opcodes::$name, F> as Handler<Self, F>),*] };
-                handlers[self.0.op as usize]
             }
         }
     };

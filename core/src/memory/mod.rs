@@ -70,6 +70,8 @@ struct Page {
     decoded: bool,
 }
 
+const EXPOSED_AT_ONCE: u64 = 8;
+
 const WINDOW_PAGES: u64 = WINDOW_END >> PAGE_BITS;
 
 /// The address space of one guest. It reserves 4 GiB of the host's addresses, but no memory.
@@ -271,6 +273,15 @@ impl Memory {
 
     /// Fills the tables for a page, as far into the next page as the same access is allowed there.
     fn expose(&mut self, number: u64) {
+        let is_frontier = !self.pages.contains_key(&(number + 1))
+            || !self.pages.contains_key(&number.wrapping_sub(1));
+        // Memory is mostly touched in order, and each miss costs translated code a side exit.
+        let group = if is_frontier { EXPOSED_AT_ONCE } else { 1 };
+        let first = number - number % group;
+        (first..first + group).for_each(|number| self.expose_one(number));
+    }
+
+    fn expose_one(&mut self, number: u64) {
         for (table, needed) in
             [(Table::HostLoad, Permissions::READ), (Table::HostStore, Permissions::WRITE)]
         {

@@ -20,6 +20,7 @@ pub struct Translation {
     pub dropped: bool,
     /// The slices of fuel that have run out in it.
     pub samples: u32,
+    pub side_exits: u32,
 }
 
 /// Where native regions are entered and left.
@@ -80,7 +81,13 @@ impl Cache {
 
     /// A number for the region at `pc`, whose code is to come.
     pub fn reserve(&mut self, pc: u64) -> u32 {
-        self.regions.push(Translation { pc, entry: None, dropped: false, samples: 0 });
+        self.regions.push(Translation {
+            pc,
+            entry: None,
+            dropped: false,
+            samples: 0,
+            side_exits: 0,
+        });
         self.regions.len() as u32 - 1
     }
 

@@ -10,7 +10,7 @@ use super::lift::{self, Style};
 use super::region::Region;
 use super::{Tiers, Translate};
 use crate::cc::{self, Placement, Toolchain};
-use crate::codegen::Options;
+
 use crate::ir::Module;
 use crate::memory::Memory;
 use crate::sys::frames::translated::{Array, Entry};
@@ -61,7 +61,7 @@ impl<I: Translate> Tiers<I> {
             let has_run = block.count >= min_count || block.copies > 0;
             (next == pc || has_run || self.tuning.include_cold_blocks).then_some(block.count)
         };
-        Region::grow(&self.rules, memory, pc, self.tuning.cc_region, admit)
+        self.grow(memory, pc, self.tuning.cc_region, admit)
     }
 
     /// Compiles, in one call, every block that has run `min_count` times and has no code yet.
@@ -149,8 +149,7 @@ impl<I: Translate> Tiers<I> {
         let (mut module, mut numbers) = (Module::default(), Vec::new());
         for region in regions {
             let number = self.reserve(memory, region);
-            let function =
-                lift::lift(region, self.rules.isa, number, Style::C, Options::host().x86_64_v3);
+            let function = lift::lift(region, self.rules.isa, number, Style::C);
             let symbol =
                 module.declare(format!("region_{:x}", region.entry()), function.signature.clone());
             module.define(symbol, function);

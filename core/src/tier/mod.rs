@@ -33,6 +33,8 @@ use region::Region;
 
 /// The most blocks that the profile remembers.
 const MAX_BLOCKS: usize = 1 << 20;
+/// About as many side exits as cost what translating a region does.
+const MANY_SIDE_EXITS: u32 = 4096;
 
 /// The profile and the translations of one machine.
 pub(crate) struct Tiers<I: Translate> {
@@ -92,6 +94,31 @@ impl<I: Translate> Tiers<I> {
 
     fn entry_at(&self, pc: u64) -> Option<Entry> {
         self.cache.regions[self.profile.blocks.get(&pc)?.region? as usize].entry
+    }
+
+    fn grow(
+        &self,
+        memory: &Memory,
+        pc: u64,
+        max_len: usize,
+        admit: impl Fn(u64) -> Option<u32>,
+    ) -> Option<Region<I>> {
+        let exact_checks =
+            self.tuning.exact_checks || self.profile.blocks.get(&pc)?.needs_exact_checks;
+        Some(Region { exact_checks, ..Region::grow(&self.rules, memory, pc, max_len, admit)? })
+    }
+
+    /// Has a region that keeps leaving early translated again, with checks that fail less.
+    fn count_side_exit(&mut self, memory: &mut Memory, number: u32) {
+        let region = &mut self.cache.regions[number as usize];
+        region.side_exits = region.side_exits.saturating_add(1);
+        self.statistics.side_exits += 1;
+        if region.side_exits == MANY_SIDE_EXITS
+            && let Some(block) = self.profile.blocks.get_mut(&region.pc)
+            && !std::mem::replace(&mut block.needs_exact_checks, true)
+        {
+            self.drop_region(memory, number);
+        }
     }
 
     /// Gives `region` a number, and has changes to its code drop it.
@@ -212,14 +239,17 @@ impl<I: Translate> Tiers<I> {
         I::import(&mut state.hart, context, raised);
         let (spent, left_in) = ((fuel - context.fuel) as u64, context.side_exit.checked_sub(1));
         (state.retired, *pc) = (state.retired + spent, context.pc);
-        self.statistics.side_exits += u64::from(left_in.is_some());
-        if let Some(number) = left_in.filter(|_| samples && budget > slice && spent > slice / 2) {
-            self.sample(
-                &mut state.memory,
-                number as u32,
-                *pc,
-                started.map(|started| (started.elapsed(), spent)),
-            );
+        match left_in.map(|number| number as u32) {
+            Some(number) if budget > slice && context.fuel < self.tuning.longest_path() => {
+                self.sample(
+                    &mut state.memory,
+                    number,
+                    *pc,
+                    started.map(|started| (started.elapsed(), spent)),
+                );
+            }
+            Some(number) => self.count_side_exit(&mut state.memory, number),
+            None => {}
         }
         left_in.is_none()
     }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::cache::Stubs;
 use super::lift::{self, Style};
-use super::region::Region;
+
 use super::{Tiers, Translate};
 use crate::codegen::{Compiler, Options};
 use crate::ir::Function;
@@ -19,16 +19,13 @@ const WARM_DIVISOR: u32 = 64;
 
 pub struct Backend {
     compiler: Compiler,
-    fuses: bool,
 }
 
 impl Backend {
     /// `None` on a host for which the translator's conventions have not been proven.
     pub fn new() -> Option<Self> {
-        let options = Options::host();
-        let compiler =
-            cfg!(target_arch = "x86_64").then(|| Compiler::new(&x64::TARGET, options).ok())??;
-        Some(Self { compiler, fuses: options.x86_64_v3 })
+        let compiler = Compiler::new(&x64::TARGET, Options::host()).ok();
+        compiler.filter(|_| cfg!(target_arch = "x86_64")).map(|compiler| Self { compiler })
     }
 }
 
@@ -63,13 +60,12 @@ impl<I: Translate> Tiers<I> {
             (next == pc || block.count >= warm && block.copies < MAX_COPIES && !is_compiled)
                 .then_some(block.count)
         };
-        let Some(region) = Region::grow(&self.rules, memory, pc, self.tuning.native_region, admit)
-        else {
+        let Some(region) = self.grow(memory, pc, self.tuning.native_region, admit) else {
             return Some(());
         };
         let number = self.reserve(memory, &region);
         let (isa, counted) = (self.rules.isa, self.compiled.is_some() && region.loops());
-        let fuses = self.native.as_ref()?.fuses;
+
         let mut link = |target: u64| {
             let is_rare = self
                 .profile
@@ -79,8 +75,7 @@ impl<I: Translate> Tiers<I> {
             let entry = self.entry_at(target);
             (self.cache.link(memory.window(), target, entry), is_rare)
         };
-        let function =
-            lift::lift(&region, isa, number, Style::Native { link: &mut link, counted }, fuses);
+        let function = lift::lift(&region, isa, number, Style::Native { link: &mut link, counted });
         let code = self.emit(&function)?;
         self.install(memory, number, Entry::Native { code, gate });
         self.statistics.native.regions += 1;

@@ -9,7 +9,7 @@ use crate::fetch::{FetchRules, VirtualMemory};
 use crate::memory::{Memory, PAGE_SIZE};
 use crate::sys::frames::WINDOW_END;
 
-const MAX_BLOCK: usize = 128;
+pub const MAX_BLOCK: usize = 128;
 
 /// An instruction at its address.
 #[derive(Debug, Clone, Copy)]
@@ -74,6 +74,9 @@ pub struct Block {
     pub leaves: bool,
     /// Whether a block that leaves has led here, so that no region can reach it but by its entry.
     pub landing: bool,
+    /// Whether a region from here has kept failing its memory checks, as it does on data in the
+    /// last bytes of a mapping.
+    pub needs_exact_checks: bool,
     /// The region that starts here.
     pub region: Option<u32>,
 }

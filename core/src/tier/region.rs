@@ -59,6 +59,8 @@ pub struct Region<I> {
     pub blocks: Vec<RegionBlock<I>>,
     /// False if a loop can be entered other than at its head.
     pub reducible: bool,
+    /// Whether its memory checks must cover no more than is accessed.
+    pub exact_checks: bool,
 }
 
 impl<I: Translate> Region<I> {
@@ -133,7 +135,7 @@ impl<I: Translate> Region<I> {
             RegionBlock { code, successors, count, carried: None, in_loop: false, longest_path: 0 }
         };
         let blocks = order.iter().rev().filter_map(|pc| chosen.remove(pc)).map(build).collect();
-        let mut region = Self { blocks, reducible: true };
+        let mut region = Self { blocks, reducible: true, exact_checks: false };
         region.find_loops();
         region.measure_paths();
         region

@@ -17,6 +17,9 @@ pub struct Tuning {
     pub cc_region: usize,
     /// Whether regions also take in blocks that have never run.
     pub include_cold_blocks: bool,
+    /// Whether memory checks cover only what is accessed from the start. Otherwise they are
+    /// cheaper and cover more, until that fails often.
+    pub exact_checks: bool,
     /// The room for each kind of code. When either is full, all translations are dropped.
     pub cache_bytes: usize,
     /// The instructions between the `tiered` engine's looks at where time is going.
@@ -36,11 +39,12 @@ pub struct Tuning {
 impl Default for Tuning {
     fn default() -> Self {
         Self {
-            native_threshold: 200,
+            native_threshold: 400,
             cc_threshold: 200_000,
             native_region: 400,
             cc_region: 1000,
             include_cold_blocks: false,
+            exact_checks: false,
             cache_bytes: 64 << 20,
             sample_period: 4_000_000,
             force_cc: false,
@@ -49,6 +53,13 @@ impl Default for Tuning {
             link_with_ld: !crate::cc::LOADS_WITHOUT_LD,
             verify: false,
         }
+    }
+}
+
+impl Tuning {
+    /// More fuel than any region asks for at once.
+    pub(super) fn longest_path(&self) -> i64 {
+        (self.native_region.max(self.cc_region).min(1 << 30) + 2 * super::profile::MAX_BLOCK) as i64
     }
 }
 

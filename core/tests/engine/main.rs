@@ -3,11 +3,13 @@
 mod isa;
 mod machine;
 mod memory;
+mod tiers;
 
 use dissent_core::guest::riscv::{Inst, Isa, Rv64};
 use dissent_core::guest::{Cause, Trap};
 use dissent_core::interp::{Engine, Machine, Stop};
 use dissent_core::memory::Permissions;
+use dissent_core::tier::Tuning;
 
 const CODE: u64 = 0x1_0000;
 const DATA: u64 = 0x2_0000;
@@ -18,7 +20,12 @@ fn assemble(isa: Isa, text: &str) -> Vec<u8> {
 
 /// A machine at `CODE`, with two pages of code and two of data.
 fn machine(isa: Isa, engine: Engine, text: &str) -> Machine<Rv64> {
-    let mut machine = Machine::new(isa, engine);
+    let tuning = Tuning { cc_threshold: 1000, verify: true, ..Tuning::default() };
+    tuned_machine(isa, engine, tuning, text)
+}
+
+fn tuned_machine(isa: Isa, engine: Engine, tuning: Tuning, text: &str) -> Machine<Rv64> {
+    let mut machine = Machine::with_tuning(isa, engine, tuning);
     let memory = machine.memory_mut();
     memory.map(CODE..CODE + 0x2000, Permissions::EXECUTE).unwrap();
     memory.map(DATA..DATA + 0x2000, Permissions::WRITE).unwrap();

@@ -21,7 +21,7 @@ pub struct Exec {
     /// How to execute it [default: the fastest engine]
     #[arg(long)]
     engine: Option<Engine>,
-    /// Compares every instruction with Unicorn, and exits with 1 at the first difference
+    /// Compares the run with Unicorn as it goes, and exits with 1 at the first difference
     #[arg(long)]
     lockstep: bool,
     /// Prints what ran where, and what compiling cost, on standard error

@@ -3,8 +3,9 @@
 //! One reservation holds, in this order, room for translated code's own data, the tables
 //! `host_store` and `host_load`, and the guest's bytes. One base register therefore finds them all.
 //!
-//! A table has an entry for each page. It is a limit: eight bytes can be accessed at any address in
-//! that page that lies below it, and a null entry allows nothing. The index takes only the low 32
+//! A table has an entry for each page. It is a limit: from any address in that page that lies below
+//! it, [`REACH`] bytes can be accessed, and a null entry allows nothing. One check of a pointer thus
+//! serves all the nearby fields. The index takes only the low 32
 //! bits of an address, and every limit is below 4 GiB, so one comparison is both the range check and
 //! the permission check.
 
@@ -24,8 +25,13 @@ const TABLE_BYTES: usize = (SPAN >> PAGE_BITS) * size_of::<u64>();
 /// The end of the addresses that have storage here. The last page of the span is left out, so that
 /// an address just below zero finds a null entry.
 pub(crate) const WINDOW_END: u64 = (SPAN - PAGE_BYTES) as u64;
-/// The widest access that a limit vouches for.
-pub(crate) const WIDEST_ACCESS: u64 = 8;
+/// The bytes that a limit vouches for.
+const REACH: u64 = 256;
+/// The widest access.
+const WIDEST_ACCESS: u64 = 8;
+/// The greatest offset from a checked address at which an access may start. To check just one
+/// access, subtract this from its address.
+pub(crate) const MAX_OFFSET: u64 = REACH - WIDEST_ACCESS;
 
 /// The bytes straight below the base, for translated code's registers.
 pub(crate) const NEAR_BYTES: usize = 1 << 16;
@@ -115,9 +121,7 @@ impl Window {
     pub fn allow(&mut self, table: Table, number: u64, end: u64) {
         assert!(number < WINDOW_END >> PAGE_BITS && end <= WINDOW_END);
         // SAFETY: the entry lies within the mapping, which is borrowed uniquely.
-        unsafe {
-            self.entry(table, number << PAGE_BITS).write(end.saturating_sub(WIDEST_ACCESS - 1))
-        }
+        unsafe { self.entry(table, number << PAGE_BITS).write(end.saturating_sub(REACH - 1)) }
     }
 
     #[inline(always)]
@@ -125,7 +129,7 @@ impl Window {
         const { assert!(N as u64 <= WIDEST_ACCESS) };
         // SAFETY: the entry is readable, and `allow` keeps every limit within the mapping.
         unsafe {
-            (address < self.entry(table, address).read())
+            (address.wrapping_sub(MAX_OFFSET) < self.entry(table, address).read())
                 .then(|| self.base.add(address as usize).cast())
         }
     }

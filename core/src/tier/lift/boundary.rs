@@ -8,6 +8,7 @@
 use super::lifter::{Bases, Lifter};
 use super::path::{FUEL, Join, PLACE, Path, Pending, each};
 use super::values::Ir;
+use crate::codegen::Options;
 use crate::guest::alu::Binary;
 use crate::ir::{
     BinaryOp, Block, Builder, Callee, Convention, Function, IntPredicate, Signature, Type, Value,
@@ -88,7 +89,6 @@ impl<'a> Boundary<'a> {
         number: u32,
         style: Style<'a>,
         held: Slots,
-        fuses: bool,
     ) -> (Self, Lifter) {
         let pinned = pinned::<I>(&style);
         let is_c = matches!(style, Style::C);
@@ -109,7 +109,9 @@ impl<'a> Boundary<'a> {
         let first = region.blocks[0].code[0];
         let mut lifter = Lifter {
             ir: Ir { builder },
-            fuses,
+            fuses: Options::host().x86_64_v3,
+            exact: region.exact_checks,
+
             bases,
             held,
             floats: I::FLOATS,

@@ -9,7 +9,7 @@ use super::values::{Ir, UPPER_ONES};
 use crate::guest::alu::Binary;
 use crate::ir::{BinaryOp, Block, Builder, IntPredicate, Op, Type, Value};
 use crate::sys::frames::translated::Context;
-use crate::sys::frames::{PAGE_BITS, Table, WIDEST_ACCESS, WINDOW_END};
+use crate::sys::frames::{MAX_OFFSET, PAGE_BITS, Table};
 use crate::tier::guest::{Access, Effects, Slots};
 
 /// The most facts about checked addresses that a path keeps.
@@ -42,7 +42,10 @@ pub struct Lifter {
     pub ir: Ir,
     /// Whether the host has a fused multiply-add.
     pub fuses: bool,
+    /// Whether checks must cover no more than is accessed.
+    pub(super) exact: bool,
     pub(super) bases: Bases,
+
     pub(super) held: Slots,
     pub(super) floats: Slots,
     pub(super) path: Path,
@@ -251,12 +254,13 @@ impl Lifter {
         };
         if !self.path.checked.iter().any(covers) {
             let (low, high, stores) = self.current.3;
-            self.check(Checked {
-                base,
-                low: start + i64::from(low),
-                high: start + i64::from(high),
-                stores,
-            });
+            let (mut low, mut high) = (start + i64::from(low), start + i64::from(high));
+            if !self.exact && base.is_some() {
+                // Checking the register itself is cheapest, and likely to serve later accesses.
+                low = if 0 <= low && high <= MAX_OFFSET as i64 { 0 } else { low };
+                high = high.max(low + MAX_OFFSET as i64);
+            }
+            self.check(Checked { base, low, high, stores });
         }
         let pointer = base.map_or(self.bases.memory, |base| {
             self.ir.builder.binary(BinaryOp::Add, self.bases.memory, base)
@@ -264,19 +268,18 @@ impl Lifter {
         (pointer, wanted as i32)
     }
 
-    /// The page of the lowest address gives a limit, which the highest must stay below.
+    /// The page of the lowest address gives a limit, which must vouch for the highest.
     fn check(&mut self, span: Checked) {
-        const { assert!(WIDEST_ACCESS == 8 && WINDOW_END < 1 << 32) };
         // Stores between the limit's load and the comparison would keep them from folding.
         self.flush();
         let table = if span.stores { Table::HostStore } else { Table::HostLoad } as i32;
-        let builder = &mut self.ir.builder;
+        let (builder, high) = (&mut self.ir.builder, span.high - MAX_OFFSET as i64);
         let (limit, highest) = match span.base {
             None => {
                 let entry = table + 8 * (span.low as u32 >> PAGE_BITS) as i32;
                 (
                     builder.load(Type::I64, self.bases.tables, entry),
-                    builder.constant(Type::I64, span.high as u64),
+                    builder.constant(Type::I64, high as u64),
                 )
             }
             Some(base) => {
@@ -284,8 +287,8 @@ impl Lifter {
                     0 => base,
                     _ => builder.binary_imm(BinaryOp::Add, base, offset as u64),
                 };
-                let highest = plus(base, span.high);
-                let lowest = if span.low == span.high { highest } else { plus(base, span.low) };
+                let highest = plus(base, high);
+                let lowest = if span.low == high { highest } else { plus(base, span.low) };
                 let low_half = builder.resize(lowest, Type::I32, false);
                 let page = builder.binary_imm(BinaryOp::Lshr, low_half, PAGE_BITS.into());
                 let page = builder.resize(page, Type::I64, false);

@@ -94,15 +94,9 @@ struct Walk<'a, 'style, I: Translate> {
 }
 
 /// The function for `region`, which has the number `number`.
-pub fn lift<I: Translate>(
-    region: &Region<I>,
-    isa: I::Isa,
-    number: u32,
-    style: Style,
-    fuses: bool,
-) -> Function {
+pub fn lift<I: Translate>(region: &Region<I>, isa: I::Isa, number: u32, style: Style) -> Function {
     let (held, blocks) = (held_registers(region, &style), region.blocks.len());
-    let (boundary, lifter) = Boundary::enter(region, number, style, held, fuses);
+    let (boundary, lifter) = Boundary::enter(region, number, style, held);
     let incoming = (0..blocks).map(|_| Vec::new()).collect();
     let mut walk = Walk {
         region,

@@ -1,8 +1,9 @@
 //! Runs a real program on our engine and on Unicorn at once.
 //!
-//! The pc and the destination register are compared after every instruction. All registers and all
-//! memory are compared at each system call, and at intervals between them. Only our side carries
-//! out system calls; their effects are then copied into Unicorn.
+//! An interpreter is compared after every instruction, by its pc and the destination register. A
+//! translating engine runs ahead by whole regions, and is compared by all its registers when Unicorn
+//! has caught up. All memory is compared at each system call, and at intervals between them. Only
+//! our side carries out system calls; their effects are then copied into Unicorn.
 
 use std::cell::RefCell;
 use std::fmt;
@@ -22,6 +23,8 @@ use crate::checks::exec::{State, float_mask};
 
 /// Instructions between full comparisons.
 const INTERVAL: u64 = 1 << 20;
+/// The budget of a translating engine. Regions run only while it covers their longest path.
+const STRIDE: u64 = 2000;
 
 /// The first difference between the two sides.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -54,6 +57,10 @@ struct Pair<'a, I: Guest> {
     /// The trap that our side has raised, and that Unicorn must raise next.
     trap: Option<Cause>,
     disagreement: Option<Disagreement>,
+    /// Our budget, and how many of our instructions Unicorn has yet to start.
+    stride: u64,
+    lead: u64,
+    next_full_comparison: u64,
 }
 
 impl<I: Guest<Hart = Hart>> Pair<'_, I> {
@@ -82,8 +89,18 @@ impl<I: Guest<Hart = Hart>> Pair<'_, I> {
         State { x: *hart.x_registers(), f, fcsr: hart.fcsr(), ..State::default() }
     }
 
-    /// Checks the instruction that both sides have just run, and runs the next on ours.
+    /// Called before each instruction that Unicorn runs.
     fn step(&mut self, engine: &Engine, address: u64, word: u32) -> ControlFlow<()> {
+        if self.lead == 0 {
+            self.compare_and_run_ahead(engine, address)?;
+        }
+        self.lead = self.lead.saturating_sub(1);
+        let isa = self.machine.hart().isa();
+        self.last = (address, Inst::decode(isa, &word.to_le_bytes()).unwrap_or(self.last.1));
+        ControlFlow::Continue(())
+    }
+
+    fn compare_and_run_ahead(&mut self, engine: &Engine, address: u64) -> ControlFlow<()> {
         if let Some(cause) = self.trap {
             return self.differ("the trap", cause, "none");
         }
@@ -101,23 +118,33 @@ impl<I: Guest<Hart = Hart>> Pair<'_, I> {
         if let Some((name, ours, id)) = written {
             self.compare(name, ours, engine.reg_read(id).unwrap_or(!ours))?;
         }
-        if self.machine.retired() % INTERVAL == INTERVAL - 1 {
+        let before = self.machine.retired();
+        if before >= self.next_full_comparison {
+            self.next_full_comparison = before + INTERVAL;
             self.compare_all(engine)?;
+        } else if self.stride > 1 {
+            self.compare_registers(engine)?;
         }
-        let isa = self.machine.hart().isa();
-        self.last = (address, Inst::decode(isa, &word.to_le_bytes()).unwrap_or(self.last.1));
-        if let Stop::Trap(trap) = self.machine.run(1) {
+        if let Stop::Trap(trap) = self.machine.run(self.stride) {
             self.trap = Some(trap.cause);
         }
+        // Unicorn starts a trapping instruction too, unless it cannot fetch it.
+        let trapping = self.trap.is_some_and(|cause| cause != Cause::FetchFault);
+        self.lead = self.machine.retired() - before + u64::from(trapping);
         ControlFlow::Continue(())
     }
 
-    fn compare_all(&mut self, engine: &Engine) -> ControlFlow<()> {
+    fn compare_registers(&mut self, engine: &Engine) -> ControlFlow<()> {
         let (ours, mut theirs) = (self.our_state(), State::default());
         self.registers.read(engine, &mut theirs.x, &mut theirs.f, &mut theirs.fcsr).ok();
         for field in Field::all(self.machine.hart().isa()) {
             self.compare(field.name([0; 2]), field.get(&ours), field.get(&theirs))?;
         }
+        ControlFlow::Continue(())
+    }
+
+    fn compare_all(&mut self, engine: &Engine) -> ControlFlow<()> {
+        self.compare_registers(engine)?;
         let mut page = [0; PAGE_SIZE as usize];
         let differences = self.machine.memory().touched_pages().filter_map(|(address, bytes)| {
             engine.mem_read(address, &mut page).ok();
@@ -140,6 +167,7 @@ impl<I: Guest<Hart = Hart>> Pair<'_, I> {
             Stop::Trap(trap) => Some(trap.cause),
             Stop::OutOfBudget | Stop::Returned => None,
         });
+        let ours = ours.filter(|_| std::mem::take(&mut self.lead) == 0);
         if ours != Some(cause) {
             return self.differ("the trap", ours.map_or("none", Cause::name), cause);
         }
@@ -210,12 +238,16 @@ pub fn run<I: Guest<Hart = Hart>, T>(
     machine.memory_mut().take_journal();
     let mut changes = vec![Change::Remapped(0..u64::MAX)];
     let last = (machine.pc(), Inst::blank(Op::Addi));
+    let stride = if machine.tuning_mut().is_some() { STRIDE } else { 1 };
     let pair = RefCell::new(Pair {
         machine,
         registers: Registers::new(isa),
         last,
         trap: None,
         disagreement: None,
+        stride,
+        lead: 0,
+        next_full_comparison: INTERVAL,
     });
     let mut drive = || -> Result<Option<T>, uc_error> {
         let (mut engine, mut mirror) = (cpu::open(isa.width(), Errata::all())?, Mirror::default());

@@ -78,6 +78,7 @@ impl Rig {
         if let Some(tuning) = self.machine.tuning() {
             (tuning.native_threshold, tuning.native_region, tuning.include_cold_blocks) =
                 SETTINGS[setting % SETTINGS.len()];
+            tuning.exact_checks = setting % 4 == 3;
             tuning.force_cc = variety.is_multiple_of(FORCED_CC);
             tuning.link_with_ld =
                 variety / FORCED_CC % 2 == 1 || !dissent_core::cc::LOADS_WITHOUT_LD;

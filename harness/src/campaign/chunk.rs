@@ -55,6 +55,15 @@ impl<'a, 'run> Chunk<'a, 'run> {
     }
 
     pub fn run<C: Check>(&mut self, check: &'a C, judge: &mut C::Judge) -> Result<()> {
+        if let Some((case, divergence)) = check.preflight(judge)? {
+            self.clock.stop();
+            self.tally.cases += 1;
+            self.tally.programs += 1;
+            let title = divergence.title.clone();
+            let confirm = Box::new(move |_| confirm(check, case, divergence, Instant::now()));
+            self.sightings.push(Sighting { check: C::NAME, title, confirm });
+            return Ok(());
+        }
         let mut batch = Vec::new();
         while self.steering.max_cases > 0 && !self.clock.is_over() {
             let cases_before = self.steering.max_cases;

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 
 use arbitrary::Unstructured;
 
@@ -17,6 +18,17 @@ thread_local! {
     static WORKERS: RefCell<BTreeMap<&'static str, Workers>> = RefCell::default();
 }
 
+/// The check's configurations. They stay reachable, or a leak checker would report them at exit.
+fn lanes(name: &'static str) -> Result<&'static [Lane]> {
+    static LANES: Mutex<BTreeMap<&str, &[Lane]>> = Mutex::new(BTreeMap::new());
+    let mut known = LANES.lock().unwrap_or_else(PoisonError::into_inner);
+    if !known.contains_key(name) {
+        let options = Options { in_process_only: true, ..Options::default() };
+        known.insert(name, (crate::checks::find(name)?.lanes)(&options)?.leak());
+    }
+    Ok(known[name])
+}
+
 /// Judges the case that `bytes` describe, with the built-in check called `name`.
 ///
 /// The first byte picks the configuration. Judges are opened once for each thread.
@@ -27,8 +39,7 @@ thread_local! {
 pub fn fuzz(name: &'static str, bytes: &[u8]) {
     let result = WORKERS.with_borrow_mut(|workers| {
         if !workers.contains_key(name) {
-            let options = Options { in_process_only: true, ..Options::default() };
-            let lanes: &[Lane] = (crate::checks::find(name)?.lanes)(&options)?.leak();
+            let lanes = lanes(name)?;
             workers.insert(name, lanes.iter().map(Lane::worker).collect::<Result<_>>()?);
         }
         let workers = workers.entry(name).or_default();

@@ -217,7 +217,8 @@ impl<'a> Run<'a> {
 
     fn report(&self, sightings: Vec<(Order, Sighting)>) -> Result<()> {
         for (order, sighting) in sightings {
-            if self.campaign.fail_fast && self.clock.is_stopped() {
+            let is_new = |finding: &Finding| !finding.known;
+            if self.campaign.fail_fast && self.ledger().findings.values().any(is_new) {
                 break;
             }
             let title = (sighting.check, sighting.title.clone());

@@ -59,6 +59,11 @@ pub trait Check: Send + Sync + 'static {
     /// Starts the subjects and oracles.
     fn open(&self) -> Result<Self::Judge>;
 
+    /// The simplest case, if a subject fails even that. It is then a campaign's only finding.
+    fn preflight(&self, _judge: &mut Self::Judge) -> Result<Option<(Self::Case, Divergence)>> {
+        Ok(None)
+    }
+
     /// Builds a case. The result depends only on the arguments and the configuration.
     fn generate(&self, entropy: &mut Entropy, steering: &Steering) -> Self::Case;
 

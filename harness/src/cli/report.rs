@@ -12,8 +12,9 @@ pub fn summary(summary: &Summary, not_reproduced: &[&str]) -> String {
         counts.iter().map(|(name, &count)| format!("{name} {}", HumanCount(count))).collect()
     };
     for check in &summary.checks {
-        let notes: [(&str, Vec<String>); 3] = [
+        let notes: [(&str, Vec<String>); 4] = [
             ("ran", check.variants.clone()),
+            ("counted", counted(&check.tally.counters)),
             ("errata used", counted(&check.tally.errata)),
             ("no outside oracle covered", check.uncovered.clone()),
         ];

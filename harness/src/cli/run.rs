@@ -38,7 +38,7 @@ pub struct Run {
     shard: Option<Shard>,
     #[command(flatten)]
     subject: SubjectArgs,
-    /// The kinds of program for `exec`: straight, short, mixed, branches, calls, memory, atomic,
+    /// The kinds of program for `exec`: straight, short, wide, mixed, branches, calls, memory, atomic,
     /// float, idioms, far, long, hot, patch, traps [default: all]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     shape: Vec<Shape>,

@@ -20,7 +20,9 @@ pub fn case_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
             let entry = entry.map_err(|error| Error::Io {
                 path: error.path().unwrap_or(path).to_owned(),
-                source: error.into(),
+                source: error
+                    .into_io_error()
+                    .unwrap_or_else(|| std::io::Error::other("a loop of links")),
             })?;
             let is_case =
                 entry.path().extension().is_some_and(|end| end.eq_ignore_ascii_case("case"));

@@ -20,7 +20,7 @@ use crate::checks::exec::{Case, Outcome};
 use crate::{Error, Result};
 
 /// A subject as the command line names it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub enum Choice {
     /// One of our engines.
     Engine(Engine),
@@ -63,6 +63,8 @@ pub(crate) enum Failure {
         detail: String,
         tentative: bool,
     },
+    /// It ran into a gap between instructions.
+    Strayed,
     /// It changed a data page outside the windows.
     StrayWrite(u64),
     /// It went on where it had to die.
@@ -70,8 +72,7 @@ pub(crate) enum Failure {
     /// A program that checks itself found a wrong value, of which it told no more than the index in
     /// its record.
     Mismatch(Option<command::Word>),
-    /// An oracle cannot judge it.
-    #[cfg_attr(not(feature = "unicorn"), expect(dead_code))]
+    /// It cannot be run or judged, for this reason.
     Excused(&'static str),
 }
 
@@ -86,6 +87,11 @@ pub(crate) type Runs = Vec<Result<Outcome, Failure>>;
 
 /// Runs cases on one implementation.
 pub(crate) trait Runner {
+    /// The run of `empty`, a program that only exits, if set-up code can make it go wrong and has.
+    fn try_empty(&mut self, _empty: &Case) -> Result<Option<Result<Outcome, Failure>>> {
+        Ok(None)
+    }
+
     /// The runs of each case. A runner that cannot see all of an outcome takes the rest from
     /// `expected`, which is empty for the reference itself.
     fn run(&mut self, cases: &[Case], expected: &[Runs], tally: &mut Tally) -> Result<Vec<Runs>>;

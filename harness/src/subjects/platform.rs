@@ -2,13 +2,16 @@
 
 use std::path::Path;
 
-use dissent_core::guest::riscv::{Isa, Op, TABLE};
+use dissent_core::guest::riscv::{Inst, Isa, Op, TABLE};
 use dissent_core::memory::PAGE_SIZE;
 use serde::{Deserialize, Serialize};
 
 use crate::checks::exec::Layout;
 use crate::corpus::read_text;
 use crate::{Error, Result};
+
+/// What an ELF has room for beside its entry.
+const MAX_EXIT_LINES: usize = 256;
 
 /// How an ELF tells its results.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -46,6 +49,8 @@ pub enum Need {
     SelfModifying,
     /// [`Platform::traps`] of either kind.
     Traps,
+    /// [`Platform::protected`].
+    Protected,
     /// [`Platform::strict`].
     Strict,
 }
@@ -70,6 +75,8 @@ pub struct Platform {
     pub self_modifying: bool,
     /// What happens at a trap.
     pub traps: Traps,
+    /// Whether an access outside the program's segments traps. By default it does only on Linux.
+    pub protected: Option<bool>,
     /// Whether reserved encodings, reserved rounding modes, unknown control registers, misaligned
     /// atomics and, without C, jumps to a halfword all trap.
     pub strict: bool,
@@ -88,6 +95,7 @@ impl Default for Platform {
             misaligned: true,
             self_modifying: true,
             traps: Traps::Untested,
+            protected: None,
             strict: false,
             exclude: Vec::new(),
         }
@@ -111,7 +119,7 @@ impl Platform {
         let platform: Self =
             toml::from_str(&text).map_err(|error| Error::toml(path, &text, &error))?;
         let named = |error| Error::new(format!("{}: {error}", path.display()));
-        platform.validate(Isa::RV64).map_err(named).map(|()| platform)
+        platform.validate(Isa::RV64GC).map_err(named).map(|()| platform)
     }
 
     /// Where programs and their data lie.
@@ -129,6 +137,10 @@ impl Platform {
         let Layout { code, data } = self.layout();
         let highest = isa.width().unsigned(u64::MAX) - Layout::DATA_SIZE - PAGE_SIZE + 1;
         let unknown = |pattern: &&String| !TABLE.iter().any(|row| names(pattern, row.op));
+        let unreadable = |line: &String| {
+            let error = Inst::parse(isa | Isa::EXTENSIONS, line).err()?;
+            Some(format!("in the exit code `{line}`: {error}"))
+        };
         let problem = if !(code | data).is_multiple_of(PAGE_SIZE) {
             "`code` and `data` must be multiples of 4096".to_owned()
         } else if code.max(data) > highest {
@@ -137,6 +149,15 @@ impl Platform {
             "the 1 MiB at `code` overlaps the 8 MiB at `data`".to_owned()
         } else if self.strict && self.traps == Traps::Untested {
             "`strict` needs `traps` to be \"fatal\" or \"precise\"".to_owned()
+        } else if self.environment == Environment::Tohost
+            && self.traps != Traps::Untested
+            && !isa.contains(Isa::ZICSR)
+        {
+            "a `tohost` program needs Zicsr to catch its traps".to_owned()
+        } else if self.exit.len() + self.fail.len() > MAX_EXIT_LINES {
+            format!("`exit` and `fail` may have {MAX_EXIT_LINES} instructions between them")
+        } else if let Some(problem) = self.exit.iter().chain(&self.fail).find_map(unreadable) {
+            problem
         } else if let Some(pattern) = self.exclude.iter().find(unknown) {
             format!("`exclude` lists `{pattern}`, which names no instruction")
         } else {
@@ -151,6 +172,7 @@ impl Platform {
             Need::Misaligned => self.misaligned,
             Need::SelfModifying => self.self_modifying,
             Need::Traps => self.traps != Traps::Untested,
+            Need::Protected => self.protected.unwrap_or(self.environment == Environment::Linux),
             Need::Strict => self.strict,
         }
     }

@@ -211,12 +211,11 @@ impl Case {
         Self { program, starts, stored: Vec::new(), only_when: Vec::new() }
     }
 
-    /// A program that only exits, from a state of zeros.
+    /// A program that only exits, from a state of zeros, with its result.
     pub fn empty(isa: Isa, layout: Layout) -> Self {
         let entry = layout.program_area().start;
-        Self::new(
-            Program { isa, layout, entry, code: vec![Placed::exit(entry)] },
-            vec![State::default()],
-        )
+        let program = Program { isa, layout, entry, code: vec![Placed::exit(entry)] };
+        let end = Outcome { state: State::default(), pc: entry, trap: None, meter: None };
+        Self { stored: vec![end], ..Self::new(program, vec![State::default()]) }
     }
 }

@@ -2,14 +2,15 @@
 
 use std::fmt::Write;
 
+use dissent_core::guest::alu::Binary;
 use dissent_core::guest::riscv::{Inst, Isa, Meaning, NAN_BOX, Syntax, TABLE};
 
 use super::case::{Case, Outcome, Placed, Program};
-use super::field::{Field, destination, has_target, mentions, sources, writes_memory};
+use super::field::{Field, destination, has_target, mentions, sources};
 use super::trace::{Step, Trace};
 use crate::check::Divergence;
-use crate::subjects::Failure;
 use crate::subjects::command::Word;
+use crate::subjects::{Failure, Need};
 
 /// A shrunk program that is longer than this is about its length, not its opcodes.
 pub const LONG: usize = 8;
@@ -18,7 +19,22 @@ const HOT: usize = 8;
 const MAX_LISTED: usize = 24;
 const MAX_FIELDS: usize = 6;
 
+/// Beyond this length, a program's opcodes are not suspects: they would be most of the table.
+const VERY_LONG: usize = 32;
+
+pub const SET_UP_CODE: &str = "set-up code";
+pub const LONG_SEQUENCE: &str = "a long sequence";
 pub const NOT_BOXED: &str = "result not NaN-boxed";
+pub const MISSING_TRAP: &str = "missing trap";
+const WRONG_CONTROL_FLOW: &str = "wrong control flow";
+pub const WRONG_TRAP_CAUSE: &str = "wrong trap cause";
+pub const WRONG_TRAP_PC: &str = "wrong trap pc";
+
+/// The kind of difference that a title names.
+pub fn kind(title: &str) -> &str {
+    let after_opcodes = title.rsplit(": ").next().unwrap_or_default();
+    after_opcodes.split(',').next().unwrap_or_default()
+}
 
 /// True if two outcomes are the same in all that both report.
 pub fn agree(a: &Outcome, b: &Outcome) -> bool {
@@ -46,28 +62,49 @@ struct Difference {
 impl Conflict<'_> {
     pub fn divergence(&self) -> Divergence {
         let (program, difference) = (&self.case.program, self.difference());
-        let repeated = self.case.starts.len() > 1 || self.is_hot();
-        let opcodes = self.opcodes();
-        let instructions = program.body().count();
-        let mut title = match instructions {
-            0 => "set-up code".to_owned(),
+        let (opcodes, instructions) = (self.opcodes(), program.body().count());
+        let patches = self.trace.needs.contains(&Need::SelfModifying);
+        let subject = match instructions {
+            0 => self.set_up_code(difference.field),
+            _ if patches => "fence.i after a store to code".to_owned(),
             1..=LONG => opcodes.join(", "),
-            _ => "a long sequence".to_owned(),
+            _ => LONG_SEQUENCE.to_owned(),
         };
-        title = format!("{title}: {}", difference.kind);
-        let mut conditions: Vec<_> = self.case.only_when.iter().map(|only| only.phrase()).collect();
-        conditions.extend((repeated && instructions <= LONG).then_some("when run repeatedly"));
-        conditions.iter().for_each(|condition| title += &format!(", {condition}"));
+        let circumstances = self.case.only_when.iter().map(|only| only.phrase());
+        let repeated = instructions <= LONG && self.is_repeated();
+        let mut words = vec![difference.kind];
+        words.extend(circumstances.clone().chain(repeated.then_some("when run repeatedly")));
+        let title = format!("{subject}: {}", words.join(", "));
 
-        let mut suspects = opcodes;
-        suspects.extend(self.case.only_when.iter().map(|only| only.phrase().to_owned()));
+        let mut suspects = match instructions {
+            0 => vec![SET_UP_CODE.to_owned()],
+            VERY_LONG.. => vec![LONG_SEQUENCE.to_owned()],
+            ..=LONG if patches => vec!["fence.i".to_owned()],
+            _ => opcodes,
+        };
+        suspects.extend(circumstances.map(str::to_owned));
         let tentative = matches!(self.subject.1, Err(Failure::Hang { tentative: true, .. }));
         let detail = self.detail(&difference);
         Divergence { title, detail, instructions, suspects, input: self.input, tentative }
     }
 
-    fn is_hot(&self) -> bool {
-        self.trace.steps.len() > HOT * self.case.program.code.len().saturating_sub(1)
+    /// The set-up code, with the instructions that carry `field` in and out.
+    fn set_up_code(&self, field: Option<Field>) -> String {
+        let isa = self.case.program.isa;
+        let carriers = match field {
+            None => return SET_UP_CODE.to_owned(),
+            Some(Field::F(_)) if isa.contains(Isa::D) => "fld, fsd",
+            Some(Field::F(_)) => "flw, fsw",
+            Some(Field::Fcsr) => "csrrw, csrrs",
+            Some(_) if isa.contains(Isa::RV64) => "ld, sd",
+            Some(_) => "lw, sw",
+        };
+        format!("{SET_UP_CODE} ({carriers})")
+    }
+
+    fn is_repeated(&self) -> bool {
+        let body = self.case.program.body().count();
+        self.case.starts.len() > 1 || self.trace.steps.len() > HOT * body.max(1)
     }
 
     /// The distinct opcodes in the order that they first run, without those that only make a loop.
@@ -81,15 +118,25 @@ impl Conflict<'_> {
             });
         }
         let mut insts: Vec<Inst> = order.iter().map(|&index| program.code[index].inst).collect();
-        if self.is_hot() {
-            let closers: Vec<Inst> = insts.iter().copied().filter(has_target).collect();
-            let counts = |inst: &Inst| {
-                matches!(inst.meaning(), Meaning::Immediate(_) | Meaning::WordImmediate(_))
+        if self.is_repeated() {
+            let goes_back = |inst: &Inst| has_target(inst) && inst.imm <= 0;
+            let is_counter = |inst: &&Inst| {
+                let tests = |test: &Inst| {
+                    has_target(test) && sources(test).any(|read| read == Field::X(inst.rd))
+                };
+                inst.meaning() == Meaning::Immediate(Binary::Add)
                     && inst.rd == inst.rs1
-                    && closers.iter().flat_map(sources).any(|read| read == Field::X(inst.rd))
+                    && inst.imm == -1
+                    && insts.iter().any(tests)
+            };
+            let counters: Vec<Field> =
+                insts.iter().filter(is_counter).map(|inst| Field::X(inst.rd)).collect();
+            let makes_loop = |inst: &Inst| {
+                let counts = has_target(inst) || inst.meaning() == Meaning::Immediate(Binary::Add);
+                goes_back(inst) || counts && sources(inst).any(|read| counters.contains(&read))
             };
             let payload: Vec<Inst> =
-                insts.iter().copied().filter(|i| !has_target(i) && !counts(i)).collect();
+                insts.iter().copied().filter(|inst| !makes_loop(inst)).collect();
             insts = if payload.is_empty() { insts } else { payload };
         }
         let mut names: Vec<String> = Vec::new();
@@ -109,19 +156,24 @@ impl Conflict<'_> {
         };
         let (kind, field, text) = match failure {
             Failure::Crash(text) => ("crash", None, text.clone()),
+            Failure::Strayed => (
+                WRONG_CONTROL_FLOW,
+                None,
+                "jumped to where the program has no instruction".to_owned(),
+            ),
             Failure::Panic(text) => ("panic", None, text.clone()),
             Failure::Hang { detail, .. } => ("hang", None, detail.clone()),
             Failure::StrayWrite(address) => {
                 ("wrong memory", None, format!("wrote to {address:#x}"))
             }
-            Failure::MissingTrap => ("missing trap", None, "went on".to_owned()),
+            Failure::MissingTrap => (MISSING_TRAP, None, "went on".to_owned()),
             Failure::Mismatch(Some(Word::State(field))) => {
                 let value =
                     format!("{} is not {:#x}", self.name(*field), field.get(&expected.state));
                 (self.kind_of(*field), Some(*field), value)
             }
             Failure::Mismatch(Some(Word::Exit)) => {
-                ("wrong control flow", None, "took another exit".to_owned())
+                (WRONG_CONTROL_FLOW, None, "took another exit".to_owned())
             }
             Failure::Mismatch(None) | Failure::Excused(_) => {
                 ("wrong result", None, "failed the program's own check".to_owned())
@@ -159,15 +211,19 @@ impl Conflict<'_> {
         let unboxed = |field: Field| {
             matches!(field, Field::F(_))
                 && field.get(&got.state) | NAN_BOX == field.get(&expected.state)
+                && self.last_writer(Some(field)).is_some()
         };
         let field =
             fields.first().copied().filter(|_| lines.len() == 2 * fields.len().min(MAX_FIELDS));
         let kind = match (got.trap, expected.trap, field) {
+            (Some(_), None, _) if self.case.program.index_at(got.pc).is_none() => {
+                WRONG_CONTROL_FLOW
+            }
             (Some(_), None, _) => "unexpected trap",
-            (None, Some(_), _) => "missing trap",
-            _ if got.trap != expected.trap => "wrong trap cause",
-            (Some(_), ..) if got.pc != expected.pc => "wrong trap pc",
-            _ if got.pc != expected.pc => "wrong control flow",
+            (None, Some(_), _) => MISSING_TRAP,
+            _ if got.trap != expected.trap => WRONG_TRAP_CAUSE,
+            (Some(_), ..) if got.pc != expected.pc => WRONG_TRAP_PC,
+            _ if got.pc != expected.pc => WRONG_CONTROL_FLOW,
             (.., Some(field)) if unboxed(field) => NOT_BOXED,
             (.., Some(field)) => self.kind_of(field),
             (.., None) => {
@@ -181,6 +237,7 @@ impl Conflict<'_> {
 
     fn kind_of(&self, field: Field) -> &'static str {
         match field {
+            _ if self.case.program.body().next().is_none() => "wrong result",
             Field::Fcsr => "wrong flags",
             Field::Data(_) => "wrong memory",
             _ if self.last_writer(Some(field)).is_some() => "wrong result",
@@ -199,7 +256,7 @@ impl Conflict<'_> {
                 inst.meaning(),
                 Meaning::Float(..) | Meaning::Csr(_) | Meaning::CsrImmediate(_)
             ),
-            Some(Field::Data(_)) => writes_memory(inst.meaning()),
+            Some(Field::Data(_)) => inst.meaning().writes_memory(),
             Some(register) => destination(inst) == Some(register),
             None => !self.case.program.code[*index].is_exit(),
         })

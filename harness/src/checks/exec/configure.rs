@@ -25,7 +25,8 @@ const GUESTS: [Isa; 6] = [
 ];
 
 fn every_engine() -> Vec<Side> {
-    Engine::ALL.into_iter().filter(|&engine| engine != Engine::Cc).map(Side::Engine).collect()
+    let quick = Engine::ALL.into_iter().filter(|&engine| engine != Engine::Cc);
+    quick.map(Side::Engine).chain([Side::Sampled(Engine::Cc, 200)]).collect()
 }
 
 /// The subjects that `options` name, and the platform that they run on.

@@ -124,17 +124,6 @@ pub fn source_format(inst: &Inst) -> Option<Width> {
     }
 }
 
-/// True for loads, stores and atomics that may write memory.
-pub fn writes_memory(meaning: Meaning) -> bool {
-    matches!(
-        meaning,
-        Meaning::Store(_)
-            | Meaning::StoreFloat(_)
-            | Meaning::StoreConditional(_)
-            | Meaning::Atomic(..)
-    )
-}
-
 /// True for the accesses that must be aligned.
 pub fn is_atomic(meaning: Meaning) -> bool {
     matches!(meaning, Meaning::LoadReserved(_) | Meaning::StoreConditional(_) | Meaning::Atomic(..))

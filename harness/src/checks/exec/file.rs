@@ -22,14 +22,14 @@ type Text = Spanned<String>;
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Body {
     isa: Text,
-    code: Text,
-    data: Text,
+    code: Option<Text>,
+    data: Option<Text>,
     /// For the reader. What counts is what the program does.
     #[serde(default, rename = "needs")]
     _needs: Vec<Need>,
     #[serde(default)]
     only_when: Vec<Circumstance>,
-    entry: Text,
+    entry: Option<Text>,
     program: Text,
     run: Spanned<Vec<Run>>,
 }
@@ -195,18 +195,18 @@ impl Reader<'_> {
 pub fn read(document: &Document) -> Result<Case> {
     let (body, reader) = (document.body::<Body>()?, Reader(document));
     let isa: Isa = body.isa.get_ref().parse().map_err(|error| reader.error(&body.isa, error))?;
-    let layout = Layout {
-        code: reader.number(&body.code, u64::MAX)?,
-        data: reader.number(&body.data, u64::MAX)?,
-    };
-    Platform::precise()
-        .at(layout)
-        .validate(isa)
-        .map_err(|error| reader.error(&body.code, error))?;
+    let address = |text: &Option<Text>| text.as_ref().map(|text| reader.number(text, u64::MAX));
+    let mut platform = Platform::precise();
+    platform.code = address(&body.code).transpose()?.unwrap_or(platform.code);
+    platform.data = address(&body.data).transpose()?;
+    platform.validate(isa).map_err(|error| document.error(error))?;
+    let layout = platform.layout();
     let code = reader.code(isa, layout, &body.program)?;
-    let program = Program { isa, layout, entry: reader.number(&body.entry, u64::MAX)?, code };
+    let first = code.first().map_or(0, |placed| placed.address);
+    let program = Program { isa, layout, entry: address(&body.entry).unwrap_or(Ok(first))?, code };
     if program.index_at(program.entry).is_none() {
-        return Err(reader.error(&body.entry, "no instruction lies at the entry"));
+        let place = body.entry.as_ref().unwrap_or(&body.program);
+        return Err(reader.error(place, "no instruction lies at the entry"));
     } else if !(1..=MAX_RUNS).contains(&body.run.get_ref().len()) {
         return Err(document
             .error_at(body.run.span(), format_args!("a case has from 1 to {MAX_RUNS} runs")));

@@ -9,7 +9,8 @@ use super::case::{Case, Outcome, Program};
 use super::compare::{Conflict, agree};
 use super::trace::Tracer;
 use crate::Result;
-use crate::check::{Tally, Verdict};
+use crate::check::{Divergence, Tally, Verdict};
+use crate::oracles::qemu::Erratum;
 use crate::subjects::command::{Command, CommandRunner};
 use crate::subjects::engine::Rig;
 use crate::subjects::{Adapter, Failure, Platform, Runner, Runs, Subject};
@@ -18,6 +19,8 @@ use crate::subjects::{Adapter, Failure, Platform, Runner, Runs, Subject};
 #[derive(Clone)]
 pub enum Side {
     Engine(Engine),
+    /// A slow engine, which takes part in one batch of this many.
+    Sampled(Engine, u64),
     #[cfg(feature = "unicorn")]
     Unicorn(crate::oracles::unicorn::Errata),
     Command(Command),
@@ -27,7 +30,7 @@ pub enum Side {
 impl Side {
     pub fn name(&self) -> String {
         match self {
-            Self::Engine(engine) => engine.to_string(),
+            Self::Engine(engine) | Self::Sampled(engine, _) => engine.to_string(),
             #[cfg(feature = "unicorn")]
             Self::Unicorn(_) => "unicorn".to_owned(),
             Self::Command(command) => command.name(),
@@ -35,9 +38,21 @@ impl Side {
         }
     }
 
+    pub fn is_command(&self) -> bool {
+        matches!(self, Self::Command(_))
+    }
+
+    /// True if it starts a process, whose cost many programs should share.
+    pub fn wants_batches(&self) -> bool {
+        matches!(self, Self::Command(_) | Self::Sampled(..) | Self::Engine(Engine::Cc))
+    }
+
     fn open(&self, isa: Isa, platform: &Platform) -> Result<Open> {
         let runner: Box<dyn Runner> = match self {
             Self::Engine(engine) => Box::new(Rig::new(*engine, isa, platform.layout())?),
+            Self::Sampled(engine, batches) => {
+                Box::new(Rig::new(*engine, isa, platform.layout())?.one_batch_in(*batches))
+            }
             #[cfg(feature = "unicorn")]
             Self::Unicorn(errata) => {
                 Box::new(crate::oracles::unicorn::Oracle::new(isa, platform.layout(), *errata)?)
@@ -61,6 +76,8 @@ pub struct Judge {
     /// `None` where the stored results are the reference.
     reference: Option<Open>,
     subjects: Vec<Open>,
+    /// Those of the reference that it cannot repair or excuse by itself.
+    errata: Vec<&'static Erratum>,
     pub(super) tracer: Tracer,
 }
 
@@ -77,17 +94,35 @@ impl Judge {
                 .iter()
                 .map(|side| side.open(isa, platform))
                 .collect::<Result<_>>()?,
+            errata: match reference {
+                Some(Side::Command(command)) => command.errata.clone(),
+                _ => Vec::new(),
+            },
             tracer: Tracer::new(isa, platform.layout())?,
         })
     }
 
     fn expected(&mut self, cases: &[Case], tally: &mut Tally) -> Result<Vec<Runs>> {
-        match &mut self.reference {
-            Some(reference) => reference.runner.run(cases, &[], tally),
-            None => {
-                Ok(cases.iter().map(|case| case.stored.iter().cloned().map(Ok).collect()).collect())
+        let Some(reference) = &mut self.reference else {
+            let stored = |case: &Case| case.stored.iter().cloned().map(Ok).collect();
+            return Ok(cases.iter().map(stored).collect());
+        };
+        let mut expected = reference.runner.run(cases, &[], tally)?;
+        for &erratum in &self.errata {
+            let is_exposed =
+                |case: &Case| case.program.body().any(|placed| placed.inst.op == erratum.op);
+            for (case, runs) in cases.iter().zip(&mut expected).filter(|(case, _)| is_exposed(case))
+            {
+                for (start, run) in case.starts.iter().zip(runs) {
+                    let trace =
+                        self.tracer.trace(&case.program, start, Program::MAX_STEPS as usize);
+                    if trace.steps.iter().any(|step| erratum.strikes(&step.inst, step.source)) {
+                        *run = Err(Failure::Excused(erratum.name));
+                    }
+                }
             }
         }
+        Ok(expected)
     }
 
     /// The right outcome of each start: the reference's, or where it has none, our plainest engine's.
@@ -104,61 +139,75 @@ impl Judge {
             .collect())
     }
 
+    /// How a subject fails `empty`, a program that only exits.
+    pub(super) fn try_empty(&mut self, empty: &Case) -> Result<Option<Divergence>> {
+        for side in self.reference.iter_mut().chain(&mut self.subjects) {
+            if let Some(run) = side.runner.try_empty(empty)? {
+                return Ok(Some(explain(&mut self.tracer, empty, 0, (&side.name, &run), None)));
+            }
+        }
+        Ok(None)
+    }
+
     pub(super) fn judge(&mut self, cases: &[Case], tally: &mut Tally) -> Result<Vec<Verdict>> {
         let mut expected = self.expected(cases, tally)?;
         let reference = self.reference.as_ref().map_or("stored", |reference| &reference.name);
-        let mut conflict = |case: &Case,
-                            input: usize,
-                            subject: (&str, &_),
-                            reference: Option<(&str, &Outcome)>| {
-            let trace =
-                &self.tracer.trace(&case.program, &case.starts[input], Program::MAX_STEPS as usize);
-            let reference = reference.unwrap_or((Engine::Match.name(), &trace.outcome));
-            Verdict::from(Conflict { case, input, trace, subject, reference }.divergence())
-        };
         let mut verdicts = vec![Verdict::Agree; cases.len()];
         for ((case, runs), verdict) in cases.iter().zip(&expected).zip(&mut verdicts) {
             let mut ended = 0;
             for (input, run) in runs.iter().enumerate() {
                 match run {
                     Ok(outcome) => ended += u64::from(outcome.trap.is_none()),
-                    Err(Failure::Excused(erratum)) => {
-                        tally.excuse(erratum);
-                        *verdict = Verdict::Excused(erratum);
+                    Err(Failure::Excused(reason)) => {
+                        tally.excuse(reason);
+                        *verdict = Verdict::Excused(reason);
                     }
                     Err(_) => {
-                        *verdict = conflict(case, input, (reference, run), None);
+                        *verdict =
+                            explain(&mut self.tracer, case, input, (reference, run), None).into();
                         break;
                     }
                 }
             }
             tally.count("ran to the end", ended);
         }
-        for subject in &mut self.subjects {
-            let runs = subject.runner.run(cases, &expected, tally)?;
-            for (((case, expected), runs), verdict) in
-                cases.iter().zip(&mut expected).zip(runs).zip(&mut verdicts)
-            {
-                for (input, (expected, got)) in expected.iter_mut().zip(&runs).enumerate() {
+        for Open { name, runner } in &mut self.subjects {
+            for (index, runs) in runner.run(cases, &expected, tally)?.iter().enumerate() {
+                let verdict = &mut verdicts[index];
+                for (input, (expected, got)) in expected[index].iter_mut().zip(runs).enumerate() {
                     match (expected, got) {
                         _ if matches!(verdict, Verdict::Diverged(_)) => break,
+                        (Err(_), _) => {}
+                        (Ok(_), Err(Failure::Excused(reason))) => {
+                            tally.excuse(reason);
+                            *verdict = Verdict::Excused(reason);
+                        }
                         // The first engine's counts are the standard for the others.
                         (Ok(expected), Ok(got)) if agree(expected, got) => {
-                            expected.meter = expected.meter.or(got.meter)
+                            expected.meter = expected.meter.or(got.meter);
                         }
                         (Ok(expected), _) => {
-                            *verdict = conflict(
-                                case,
-                                input,
-                                (&subject.name, got),
-                                Some((reference, expected)),
-                            )
+                            let (case, right) = (&cases[index], Some((reference, &*expected)));
+                            *verdict =
+                                explain(&mut self.tracer, case, input, (name, got), right).into();
                         }
-                        (Err(_), _) => {}
                     }
                 }
             }
         }
         Ok(verdicts)
     }
+}
+
+/// How `subject` differs from `reference`, or else from our plainest engine.
+fn explain(
+    tracer: &mut Tracer,
+    case: &Case,
+    input: usize,
+    subject: (&str, &Result<Outcome, Failure>),
+    reference: Option<(&str, &Outcome)>,
+) -> Divergence {
+    let trace = &tracer.trace(&case.program, &case.starts[input], Program::MAX_STEPS as usize);
+    let reference = reference.unwrap_or((Engine::Match.name(), &trace.outcome));
+    Conflict { case, input, trace, subject, reference }.divergence()
 }

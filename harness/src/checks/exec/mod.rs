@@ -6,13 +6,13 @@ mod configure;
 mod export;
 pub(crate) mod field;
 mod file;
-mod generate;
+pub(crate) mod generate;
 mod judge;
 mod shrink;
 mod stored;
 mod trace;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use dissent_core::guest::riscv::Isa;
 use dissent_core::interp::Engine;
@@ -26,10 +26,11 @@ pub use shrink::Circumstance;
 
 use crate::Result;
 use crate::campaign::Kind;
-use crate::check::{Check, Options, Registered, Shrinker, Steering, Tally, Verdict};
+use crate::check::{Check, Divergence, Options, Registered, Shrinker, Steering, Tally, Verdict};
 use crate::corpus::Document;
 use crate::entropy::Entropy;
-use crate::subjects::{Platform, Subject};
+use crate::subjects::command::Command;
+use crate::subjects::{Choice, Platform, Subject};
 use generate::Generator;
 use judge::Side;
 use shrink::Session;
@@ -37,14 +38,15 @@ use shrink::Session;
 /// This check, for the registry.
 pub const KIND: Option<Kind> = Some(Kind::of::<Exec>());
 
-/// The programs that one ELF has room for.
-const PROGRAMS_IN_BATCH: usize = 48;
+/// The programs that two ELFs have room for. Some always overlap, so one would not do.
+const PROGRAMS_IN_BATCH: usize = 80;
 
 /// Subjects on one guest and platform, with their reference.
 pub struct Exec {
     isa: Isa,
     platform: Platform,
-    generator: Generator,
+    /// Replay has no use for it, and it costs more than a replay does.
+    generator: OnceLock<Generator>,
     reference: Side,
     subjects: Vec<Side>,
     gaps: Vec<String>,
@@ -93,8 +95,18 @@ impl Exec {
         subjects: Vec<Side>,
     ) -> Result<Self> {
         platform.validate(isa)?;
-        let generator = Generator::new(isa, platform.clone(), shapes)?;
+        let generator = match shapes {
+            [] => OnceLock::new(),
+            _ => Generator::new(isa, platform.clone()).only(shapes)?.into(),
+        };
         Ok(Self { isa, platform, generator, reference, subjects, gaps: Vec::new(), unsuited: None })
+    }
+
+    /// Checks `command`, which runs ELF files, against our plainest engine.
+    pub fn of_command(isa: Isa, platform: Platform, command: Command) -> Result<Self> {
+        let (subject, platform) = (Some(Choice::Command(command)), Some(platform));
+        let options = Options { subject, platform, ..Options::default() };
+        Ok(configure::for_guest(isa, &options)?.swap_remove(0))
     }
 
     /// True if every start of `case` comes to an end, and does nothing that the ISA and this
@@ -115,7 +127,8 @@ impl Check for Exec {
     }
 
     fn chunk_cases(&self) -> u64 {
-        1 << 14
+        // Each chunk shrinks a common bug anew, which takes a command dozens of launches.
+        if self.subjects.iter().any(Side::is_command) { 1 << 15 } else { 1 << 14 }
     }
 
     fn gaps(&self) -> Vec<String> {
@@ -126,8 +139,15 @@ impl Check for Exec {
         Judge::new(self.isa, &self.platform, Some(&self.reference), &self.subjects)
     }
 
+    fn preflight(&self, judge: &mut Judge) -> Result<Option<(Case, Divergence)>> {
+        let empty = Case::empty(self.isa, self.platform.layout());
+        Ok(judge.try_empty(&empty)?.map(|divergence| (empty, divergence)))
+    }
+
     fn generate(&self, entropy: &mut Entropy, steering: &Steering) -> Case {
-        self.generator.generate(entropy, steering)
+        let generator =
+            self.generator.get_or_init(|| Generator::new(self.isa, self.platform.clone()));
+        generator.generate(entropy, steering)
     }
 
     fn cases(&self, case: &Case) -> u64 {
@@ -140,7 +160,7 @@ impl Check for Exec {
 
     fn batch_programs(&self) -> usize {
         let mut sides = self.subjects.iter().chain([&self.reference]);
-        if sides.any(|side| matches!(side, Side::Command(_))) { PROGRAMS_IN_BATCH } else { 1 }
+        if sides.any(Side::wants_batches) { PROGRAMS_IN_BATCH } else { 1 }
     }
 
     fn judge_batch(

@@ -24,11 +24,12 @@ pub fn load(document: &Document, options: &Options) -> Result<(Exec, Case)> {
         Tracer::new(isa, layout)?.validate(&saved, &Platform::precise().at(layout), STEPS)
     else {
         return Err(document.error(
-            "the program must reach an `ecall` or a trap within a million instructions, touch only its \
+            "the program must reach an `ecall` or a trap within a million instructions (two in all runs together), touch only its \
              data windows, and do nothing that the ISA leaves open",
         ));
     };
-    let (subjects, mut platform) = configure::subjects(options)?;
+    let (mut subjects, mut platform) = configure::subjects(options)?;
+    subjects.retain(|subject| !matches!(subject, Side::Sampled(..)));
     if options.platform.is_none() {
         platform = platform.at(layout);
     }

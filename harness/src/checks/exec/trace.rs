@@ -13,10 +13,13 @@ use dissent_core::interp::{Engine, Stop};
 use dissent_core::memory::PAGE_SIZE;
 
 use super::case::{Case, Layout, Outcome, Program, State, WINDOW};
-use super::field::{Field, destination, has_offset, is_atomic, writes_memory};
+use super::field::{Field, destination, has_offset, is_atomic};
 use crate::Result;
 use crate::subjects::engine::Rig;
 use crate::subjects::{Need, Platform};
+
+/// The most steps of all of a case's runs together, whose traces must fit in memory.
+const MAX_CASE_STEPS: usize = 2 * Program::MAX_STEPS as usize;
 
 /// One instruction that was executed, or that trapped.
 #[derive(Debug, Clone, Copy)]
@@ -27,6 +30,8 @@ pub struct Step {
     pub inst: Inst,
     /// rs1 plus the offset, for accesses and indirect jumps.
     pub address: Option<u64>,
+    /// The integer register rs1 beforehand.
+    pub source: u64,
     /// The destination's value afterwards.
     pub result: u64,
 }
@@ -42,8 +47,6 @@ pub struct Trace {
     pub defined: bool,
     /// What it asks of the platform.
     pub needs: BTreeSet<Need>,
-    /// True if the outcome's state is all that the rest of the run depends on.
-    pub resumable: bool,
 }
 
 /// What the rules need to remember of a run.
@@ -72,14 +75,14 @@ impl Watch {
             true
         } else if bytes.clone().all(is_body) {
             self.needs.insert(Need::SelfModifying);
-            if writes_memory(meaning) {
+            if meaning.writes_memory() {
                 self.unfenced.push(bytes.clone());
                 self.patched = true;
             }
             true
         } else {
             // A store that straddles into the guard may or may not write its first part.
-            let straddles = !writes_memory(meaning) && layout.guard().contains(&(bytes.end - 1));
+            let straddles = !meaning.writes_memory() && layout.guard().contains(&(bytes.end - 1));
             within(layout.guard()) || straddles
         };
         let settled = match (meaning, &mut self.reservation) {
@@ -97,7 +100,7 @@ impl Watch {
                     && reservation.take().is_none_or(decides)
             }
             (_, Some((_, disturbed))) => {
-                *disturbed |= writes_memory(meaning);
+                *disturbed |= meaning.writes_memory();
                 true
             }
             _ => true,
@@ -108,6 +111,9 @@ impl Watch {
     fn trap(&mut self, cause: Cause, inst: &Inst) {
         let always_illegal = inst.is_illegal() && matches!(inst.imm, 0 | -1);
         self.needs.insert(Need::Traps);
+        if matches!(cause, Cause::FetchFault | Cause::LoadFault | Cause::StoreFault) {
+            self.needs.insert(Need::Protected);
+        }
         if cause == Cause::MisalignedFetch || cause == Cause::IllegalInstruction && !always_illegal
         {
             self.needs.insert(Need::Strict);
@@ -140,20 +146,17 @@ impl Tracer {
         self.rig.load(program);
         self.rig.start(program.entry, start);
         let (mut steps, mut watch, mut trap) = (Vec::new(), Watch::default(), None);
-        let mut lawful = true;
         let defined = loop {
             let pc = self.rig.machine.pc();
             let Some(index) = program.index_at(pc) else {
-                watch.needs.insert(Need::Traps);
+                watch.needs.extend([Need::Traps, Need::Protected]);
                 trap = Some(Cause::FetchFault);
-                lawful = program.layout.guard().contains(&pc);
-                break lawful;
+                break program.layout.guard().contains(&pc);
             };
             if pause(steps.len(), index) {
                 break false;
             }
             let Some(mut step) = self.admit(program, index, &mut watch) else {
-                lawful = false;
                 break false;
             };
             let stop = self.rig.machine.run(1);
@@ -178,8 +181,7 @@ impl Tracer {
         };
         let outcome =
             Outcome { state: self.rig.state(), pc: self.rig.machine.pc(), trap, meter: None };
-        let resumable = lawful && !watch.patched && watch.reservation.is_none();
-        Trace { steps, outcome, defined, needs: watch.needs, resumable }
+        Trace { steps, outcome, defined, needs: watch.needs }
     }
 
     /// The step at the pc, unless it is one that a case may not take.
@@ -212,7 +214,7 @@ impl Tracer {
         }
         let address =
             (meaning.access_size().is_some() || meaning == Meaning::JumpRegister).then_some(sum);
-        Some(Step { index, inst, address, result: 0 })
+        Some(Step { index, inst, address, source: machine.hart().x(inst.rs1), result: 0 })
     }
 
     /// The trace of each start, if every one is well defined on `platform` within `limit` steps.
@@ -232,8 +234,10 @@ impl Tracer {
                     && (placed.is_exit() || !platform.excludes(placed.inst.op))
             });
         placed_well.then_some(())?;
+        let mut steps_left = MAX_CASE_STEPS;
         let trace = |start| {
-            let trace = self.trace(program, start, limit);
+            let trace = self.trace(program, start, limit.min(steps_left));
+            steps_left -= trace.steps.len();
             let patched_for_others =
                 case.starts.len() > 1 && trace.needs.contains(&Need::SelfModifying);
             let met = trace.needs.iter().all(|&need| platform.meets(need));

@@ -109,20 +109,16 @@ impl Magnitude {
     }
 }
 
-/// True for the encodings that the manual reserves, and that Unicorn runs.
+/// True for the compressed encodings that the manual reserves, and that Unicorn takes for no-ops.
 fn runs_though_reserved(word: u32, is_64: bool) -> bool {
-    let (rd, rs2, bit12) = (bits(word, 7, 5), bits(word, 2, 5), bits(word, 12, 1) == 1);
+    let bit12 = bits(word, 12, 1) == 1;
     match (word & 3, bits(word, 13, 3)) {
-        (0, 0) => bits(word, 5, 8) == 0 && word & 0xffff != 0,
         (0, 4) => true,
-        (1, 1) => is_64 && rd == 0,
-        (1, 3) => !bit12 && rs2 == 0,
-        (1, 4) if bit12 && bits(word, 10, 2) == 3 => !is_64 || bits(word, 6, 1) == 1,
+        // Beside `c.subw` and `c.addw`, and on RV32 those two.
+        (1, 4) if bits(word, 10, 2) == 3 => bit12 && (!is_64 || bits(word, 6, 1) == 1),
+        // Shifts by 32 or more.
         (1, 4) => !is_64 && bit12 && bits(word, 10, 2) < 2,
         (2, 0) => !is_64 && bit12,
-        (2, 2) => rd == 0,
-        (2, 3) => is_64 && rd == 0,
-        (2, 4) => !bit12 && rd == 0 && rs2 == 0,
         _ => false,
     }
 }

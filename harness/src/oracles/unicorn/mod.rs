@@ -3,7 +3,7 @@
 mod cpu;
 mod errata;
 #[allow(unsafe_code)]
-mod ffi;
+pub(crate) mod ffi;
 pub mod lockstep;
 
 use std::cell::Cell;

@@ -41,24 +41,35 @@ impl Image {
         Ok(scaffold.finish())
     }
 
-    /// Every instruction of the code segment. Some loaders decode all of it, so the gaps hold
-    /// instructions too, and a subject that lands in one is led to a failing exit.
-    fn each_instruction(&self, mut visit: impl FnMut(Placed, bool)) {
-        let mut here = self.code.layout.code;
+    /// Changes the last expected value, so that the program must fail at its very end.
+    pub(super) fn spoil_last_value(&mut self) {
+        if let Some(byte) = self.tables.last_mut() {
+            *byte ^= 1;
+        }
+    }
+
+    /// The code segment, as instructions that each repeat some number of times. Some loaders decode
+    /// all of it, so the gaps hold instructions too, which lead whoever lands there to a failing exit.
+    fn text(&self) -> Vec<(Placed, u64)> {
+        let (mut text, mut here) = (Vec::new(), self.code.layout.code);
         let last = self.code.code.last().map_or(here, Placed::end);
         let end = Placed::exit(last.next_multiple_of(4) + 4);
         for next in self.code.code.iter().chain([&end]) {
             while here < next.address {
-                let whole = here.is_multiple_of(4) && here + 4 <= next.address;
-                let inst = if whole { jump(here, self.strayed) } else { Inst::blank(Op::CNop) };
-                visit(Placed { address: here, inst }, true);
-                here += u64::from(inst.size());
+                let words = if here.is_multiple_of(4) { (next.address - here) / 4 } else { 0 };
+                let (inst, times) = match words {
+                    0 => (Inst::blank(Op::CNop), 1),
+                    1 => (jump(here, self.strayed), 1),
+                    _ => (Inst::blank(Op::Addi), words - 1),
+                };
+                text.push((Placed { address: here, inst }, times));
+                here += times * u64::from(inst.size());
             }
-            if *next != end {
-                visit(*next, false);
-            }
+            text.push((*next, 1));
             here = next.end();
         }
+        text.pop();
+        text
     }
 
     fn data_segments(&self) -> [Segment; 2] {
@@ -90,7 +101,13 @@ impl Image {
 
     pub fn elf(&self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        self.each_instruction(|placed, _| bytes.extend(placed.inst.bytes()));
+        for (Placed { inst, .. }, times) in self.text() {
+            let word = &inst.encode().to_le_bytes()[..inst.size().into()];
+            match times {
+                1 => bytes.extend_from_slice(word),
+                _ => bytes.extend(word.repeat(times as usize)),
+            }
+        }
         let text = Segment {
             name: ".text",
             address: self.code.layout.code,
@@ -105,41 +122,34 @@ impl Image {
 
     pub fn assembly(&self, title: &str) -> String {
         let (isa, [first, second]) = (self.code.isa, self.data_segments());
-        let abi = format!(
-            "{}{}",
-            if isa.width() == Width::W64 { "lp64" } else { "ilp32" },
-            if isa.contains(Isa::E) { "e" } else { "" }
-        );
+        let (code, width) = (self.code.layout.code, isa.width().bits());
         let mut text = format!(
             "# {}\n#\n# Exits with 0 if the program ends in the expected state. To build it:\n",
             title.escape_debug()
         );
-        writeln!(text, "#   as -march={isa} -mabi={abi} case.s -o case.o").ok();
-        let (code, width) = (self.code.layout.code, isa.width().bits());
-        writeln!(text, "#   ld -m elf{width}lriscv -Ttext={code:#x} -Tdata={:#x} --section-start=.data2={:#x} case.o", first.address, second.address).ok();
-        text += "\n    .option norelax\n    .option norvc\n";
-        // Assemblers refuse to make `.text` itself writable.
-        text += if self.writable { "    .section .text.case, \"awx\"\n" } else { "    .text\n" };
+        // The widest ISA that older assemblers know. Newer instructions are spelt as bits.
+        let abi = if isa.width() == Width::W64 { "lp64" } else { "ilp32" };
+        writeln!(text, "#   as -march=rv{width}g -mabi={abi} case.s -o case.o").ok();
+        let sections =
+            [(".case", code), (first.name, first.address), (second.name, second.address)];
+        let starts = sections.map(|(name, start)| format!("--section-start={name}={start:#x}"));
+        writeln!(text, "#   ld -m elf{width}lriscv {} case.o -o case.elf", starts.join(" ")).ok();
+        let flags = if self.writable { "awx" } else { "ax" };
+        write!(text, "\n    .option norelax\n    .option norvc\n    .section .case, \"{flags}\"\n")
+            .ok();
         text += "    .globl _start\n_start:\n";
-        let mut gap = None;
-        self.each_instruction(|Placed { address, inst }, is_filler| {
-            if is_filler && inst.size() == 4 {
-                *gap.get_or_insert(0) += 1;
-                return;
-            }
-            if let Some(words) = gap.take() {
-                writeln!(
-                    text,
-                    "    .rept {words}\n    jal zero, _start + {}\n    .endr",
-                    self.strayed - code
-                )
-                .ok();
-            }
-            if address >= self.code.layout.program_area().start && !is_filler {
-                write!(text, "at_{address:x}:").ok();
-            }
-            writeln!(text, "    {}", statement(&inst)).ok();
-        });
+        let code = self.text();
+        let labelled = |address: &u64| {
+            code.binary_search_by_key(address, |(placed, _)| placed.address).is_ok()
+        };
+        for &(Placed { address, inst }, times) in &code {
+            let target = Some(address.wrapping_add(inst.imm as u64)).filter(labelled);
+            let statement = statement(&inst, target);
+            text += &match times {
+                1 => format!("at_{address:x}: {statement}\n"),
+                _ => format!("at_{address:x}:\n    .rept {times}\n    {statement}\n    .endr\n"),
+            };
+        }
         for segment in [first, second] {
             writeln!(text, "\n    .section {}, \"aw\"", segment.name).ok();
             let words = segment
@@ -170,17 +180,16 @@ impl Image {
 
 /// An instruction as an assembler takes it. Assemblers differ on which hints and newer extensions
 /// they accept, and relax what they are given, so anything doubtful is spelt as bits.
-fn statement(inst: &Inst) -> String {
-    let odd_operand = inst
-        .operands()
-        .any(|(operand, _)| matches!(operand.syntax, Syntax::FenceSet | Syntax::Rounding));
-    if inst.size() == 2 || odd_operand || inst.op.row().needs.contains(Isa::ZICOND) {
-        return format!(".{}byte {:#x}  # {inst}", inst.size(), inst.encode());
-    }
+fn statement(inst: &Inst, label: Option<u64>) -> String {
+    let is_odd = |syntax| matches!(syntax, Syntax::FenceSet | Syntax::Rounding | Syntax::Ignored);
+    let is_plain = inst.op.is_in(Isa::RV32 | Isa::RV64 | Isa::G)
+        && inst.size() == 4
+        && !inst.operands().any(|(operand, _)| is_odd(operand.syntax));
     let text = inst.to_string();
-    match text.rsplit_once(' ') {
-        Some((head, distance)) if has_target(inst) => format!("{head} . + {distance}"),
-        _ => text,
+    match (text.rsplit_once(' '), label) {
+        _ if is_plain && !has_target(inst) => text,
+        (Some((head, _)), Some(label)) if is_plain => format!("{head} at_{label:x}"),
+        _ => format!(".{}byte {:#x}  # {text}", inst.size(), inst.encode()),
     }
 }
 

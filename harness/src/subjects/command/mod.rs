@@ -3,7 +3,8 @@
 mod assembler;
 mod image;
 mod launch;
-mod process;
+mod pace;
+pub(crate) mod process;
 mod record;
 mod scaffold;
 
@@ -15,30 +16,44 @@ use std::time::Duration;
 use dissent_core::guest::riscv::Isa;
 
 pub(crate) use image::Image;
-use launch::{Job, Launcher};
+use launch::{Job, Launcher, Wait};
 pub(crate) use record::Word;
 use scaffold::Room;
 
 use super::{Failure, Platform, Runner, Runs};
 use crate::check::Tally;
-use crate::checks::exec::{Case, Outcome, State, compare::agree};
+use crate::checks::exec::{Case, Outcome, compare::agree};
+use crate::oracles::qemu::Erratum;
 use crate::{Error, Result};
 
 /// Stands for the ELF's path in a command.
 pub const PLACEHOLDER: &str = "{elf}";
 
 /// A command line with [`PLACEHOLDER`] in it. It is split into words, and no shell sees it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Command {
     words: Vec<String>,
     /// How long one program may take.
     pub timeout: Duration,
+    /// What it is excused for as an oracle.
+    pub(crate) errata: Vec<&'static Erratum>,
+    history: pace::History,
 }
 
 impl Command {
     /// A command of `words`, with a time-out of two seconds.
     pub fn new(words: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { words: words.into_iter().map(Into::into).collect(), timeout: Duration::from_secs(2) }
+        let words = words.into_iter().map(Into::into).collect();
+        Self {
+            words,
+            timeout: Duration::from_secs(2),
+            errata: Vec::new(),
+            history: Default::default(),
+        }
+    }
+
+    fn pace(&self) -> pace::Pace {
+        self.history.pace(self.timeout)
     }
 
     /// The program's name, without its folder.
@@ -62,53 +77,34 @@ impl fmt::Display for Command {
     }
 }
 
+/// Why a case is left out.
+const NO_ROOM: &str = "an ELF needs one register and 64 KiB for its set-up code";
+
 /// Packs cases into ELFs, and finds out which case is to blame when one ends badly.
 pub(crate) struct CommandRunner {
     launcher: Launcher,
-    /// A program that only exits, with its outcome.
-    empty: (Case, Runs),
-    /// The most programs in one ELF. It falls if the subject is too slow for that many.
-    batch: usize,
+    /// How the empty program ran, once it has.
+    empty_run: Option<Result<Outcome, Failure>>,
+    has_hung: bool,
 }
 
 impl CommandRunner {
-    /// Fails if the subject cannot run the empty program.
     pub fn new(command: Command, isa: Isa, platform: Platform) -> Result<Self> {
-        let case = Case::empty(isa, platform.layout());
-        let end =
-            Outcome { state: State::default(), pc: case.program.entry, trap: None, meter: None };
-        let mut launcher = Launcher::new(command, isa, platform)?;
-        let expected = vec![Ok(end.clone())];
-        let report = launcher.launch(&[Job { case: &case, expected: &expected }])?;
-        let problem = match (report.failure, report.runs.concat().first()) {
-            (None, Some(Ok(got))) if agree(got, &end) => {
-                return Ok(Self { launcher, empty: (case, expected), batch: usize::MAX });
-            }
-            (Some(Failure::Crash(text) | Failure::Hang { detail: text, .. }), _) => text,
-            _ => "it ended in the wrong state".to_owned(),
-        };
-        Err(Error::new(format!(
-            "`{}` fails even an empty {isa} program: {problem}",
-            launcher.command
-        )))
+        let launcher = Launcher::new(command, isa, platform)?;
+        Ok(Self { launcher, empty_run: None, has_hung: false })
     }
 
-    /// Sorts the jobs at `indices` into groups that each fit in one ELF.
-    fn pack(&self, jobs: &[Job], indices: Vec<usize>) -> Vec<Vec<usize>> {
-        let mut groups: Vec<(Room, Vec<usize>)> = Vec::new();
-        for index in indices {
-            let program = &jobs[index].case.program;
-            let open = groups.iter_mut().filter(|(_, group)| group.len() < self.batch);
-            match open.into_iter().find_map(|(room, group)| room.take(program).then_some(group)) {
-                Some(group) => group.push(index),
-                None => {
-                    let mut room = Room::default();
-                    room.take(program);
-                    groups.push((room, vec![index]));
-                }
-            }
-        }
-        groups.into_iter().map(|(_, group)| group).collect()
+    /// The first jobs of `waiting` that fit in one ELF, which it loses.
+    fn pack(&self, jobs: &[Job], waiting: &mut Vec<usize>) -> Vec<usize> {
+        let (mut room, mut steps, pace) = (Room::default(), 0, self.launcher.command.pace());
+        let fits = |index: &mut usize| {
+            let job = jobs[*index];
+            let in_time = steps == 0 || pace.allows(steps + job.steps());
+            let fits = in_time && room.take(&job.case.program);
+            steps += if fits { job.steps() } else { 0 };
+            fits
+        };
+        waiting.extract_if(.., fits).collect()
     }
 
     /// Runs the jobs at `group`, and returns true if it found any that fails.
@@ -116,8 +112,18 @@ impl CommandRunner {
         if group.is_empty() {
             return Ok(false);
         }
-        let mut report =
-            self.launcher.launch(&group.iter().map(|&index| jobs[index]).collect::<Vec<_>>())?;
+        let members: Vec<Job> = group.iter().map(|&index| jobs[index]).collect();
+        // A new runner repeats findings, and so has to be sure.
+        let is_new = !self.launcher.has_passed && !self.has_hung;
+        let wait = if is_new { Wait::Fully } else { Wait::Briefly };
+        let mut report = self.launcher.launch(&members, wait)?;
+        if report.hung() && group.len() == 1 && !self.has_hung {
+            if !is_new {
+                // A busy machine is a likelier cause than a first hang.
+                report = self.launcher.launch(&members, Wait::Longer)?;
+            }
+            self.has_hung = report.hung();
+        }
         // A failure after the last end state belongs to the last job.
         let done = report.runs.len().saturating_sub(report.failure.is_some().into());
         for (&index, runs) in group.iter().zip(report.runs.drain(..done)) {
@@ -127,37 +133,31 @@ impl CommandRunner {
         let (suspect, rest) = (group[done], &group[done..]);
         let mut blamed = report.runs.pop().unwrap_or_default();
         blamed.truncate(jobs[suspect].case.starts.len() - 1);
-        if let [_] = group {
-            // A program that checks itself does not say which start failed, nor does a buffered crash.
+        if group.len() == 1 {
             results[suspect] = self.blame_start(jobs[suspect], blamed, failure)?;
             return Ok(true);
         }
         // Output may be buffered or absent, so the first job without an end state is only a suspect.
         let (front, back) = rest.split_at(if done > 0 { 1 } else { rest.len().div_ceil(2) });
         let found = self.run_group(jobs, front, results)? | self.run_group(jobs, back, results)?;
-        match failure {
-            _ if found => {}
-            Failure::Hang { tentative: true, .. } => return Ok(false),
-            Failure::Hang { .. } => {
-                self.batch = group.len() / 2;
-                return Ok(false);
-            }
-            failure => results[suspect] = blamed.into_iter().chain([Err(failure)]).collect(),
+        // What fails only in company is a finding, unless time or an oracle is the cause.
+        if found || matches!(failure, Failure::Hang { .. }) || jobs[suspect].expected.is_empty() {
+            return Ok(found);
         }
+        blamed.push(Err(failure));
+        results[suspect] = blamed;
         Ok(true)
     }
 
     /// The runs of a job that failed alone after `runs`, with `failure` on the start that caused it.
+    /// A program that checks itself does not say which that was, nor does buffered output.
     fn blame_start(&mut self, job: Job, mut runs: Runs, mut failure: Failure) -> Result<Runs> {
-        let (mut passing, mut failing) = (runs.len(), job.case.starts.len());
-        while runs.is_empty() && !job.expected.is_empty() && failing - passing > 1 {
-            let count = if passing == 0 { 1 } else { passing.midpoint(failing) };
+        let (mut passing, mut failing) = (runs.len(), job.expected.len());
+        while passing + 1 < failing {
+            let count = if passing == runs.len() { passing + 1 } else { passing.midpoint(failing) };
             let case = Case::new(job.case.program.clone(), job.case.starts[..count].to_vec());
-            match self
-                .launcher
-                .launch(&[Job { case: &case, expected: &job.expected[..count] }])?
-                .failure
-            {
+            let prefix = Job { case: &case, expected: &job.expected[..count] };
+            match self.launcher.launch(&[prefix], Wait::Briefly)?.failure {
                 Some(earlier) => (failing, failure) = (count, earlier),
                 None => passing = count,
             }
@@ -167,61 +167,82 @@ impl CommandRunner {
         Ok(runs)
     }
 
-    /// Runs a job whose last start must end the process. The empty program goes first, to show
-    /// that the process did not die before it got there.
+    /// Runs one start in an ELF of its own.
+    fn run_alone(&mut self, job: Job) -> Result<Result<Outcome, Failure>> {
+        let report = self.launcher.launch(&[job], Wait::Fully)?;
+        let end = report.runs.concat().pop();
+        if !job.must_trap() {
+            return Ok(report.failure.map(Err).or(end).unwrap_or(Err(Failure::MissingTrap)));
+        }
+        Ok(match (report.failure, end) {
+            (Some(hang @ Failure::Hang { .. }), None) => Err(hang),
+            (Some(Failure::Crash(_) | Failure::Mismatch(_)), None) => job.expected[0].clone(),
+            _ => Err(Failure::MissingTrap),
+        })
+    }
+
+    /// Runs a job of which some start must end the process.
     fn run_fatal(&mut self, job: Job) -> Result<Runs> {
+        // Dying proves nothing of a subject that dies anyway.
+        if let Err(failure) = self.run_empty()? {
+            return Ok(vec![Err(failure)]);
+        }
         let mut runs = Vec::new();
-        for (start, expected) in job.case.starts.iter().zip(job.expected) {
+        for (start, expected) in job.case.starts.iter().zip(job.expected.chunks(1)) {
             let case = Case::new(job.case.program.clone(), vec![start.clone()]);
-            let single = Job { case: &case, expected: std::slice::from_ref(expected) };
-            let proof = Job { case: &self.empty.0, expected: &self.empty.1 };
-            let has_room =
-                case.program.is_free(proof.case.program.entry..proof.case.program.entry + 4);
-            let jobs = [proof, single];
-            let jobs = &jobs[usize::from(!has_room)..];
-            let mut report = self.launcher.launch(jobs)?;
-            let started = self.launcher.checks_itself() || report.runs.len() == jobs.len();
-            let ended = report.runs.pop().filter(|_| started).and_then(|mut runs| runs.pop());
-            runs.push(match (report.failure, ended) {
-                (None, Some(end)) if !must_trap(single) => end,
-                (Some(failure), _) if !must_trap(single) => Err(failure),
-                (Some(Failure::Crash(text)), None)
-                    if started && !text.starts_with(launch::STRAYED_TEXT) =>
-                {
-                    expected.clone()
-                }
-                (Some(Failure::Mismatch(None)), None) => expected.clone(),
-                (Some(failure @ Failure::Hang { .. }), None) => Err(failure),
-                (Some(failure), None) if !started => Err(failure),
-                _ => Err(Failure::MissingTrap),
-            });
+            runs.push(self.run_alone(Job { case: &case, expected })?);
         }
         Ok(runs)
     }
-}
 
-fn must_trap(job: Job) -> bool {
-    job.expected.iter().flatten().any(|outcome| outcome.trap.is_some())
+    /// How the subject runs a program that only exits.
+    fn run_empty(&mut self) -> Result<Result<Outcome, Failure>> {
+        if let Some(run) = &self.empty_run {
+            return Ok(run.clone());
+        }
+        let case = Case::empty(self.launcher.isa, self.launcher.platform.layout());
+        let run = self.run_alone(Job { case: &case, expected: &[Ok(case.stored[0].clone())] })?;
+        Ok(self.empty_run.insert(run).clone())
+    }
 }
 
 impl Runner for CommandRunner {
-    fn run(&mut self, cases: &[Case], expected: &[Runs], _: &mut Tally) -> Result<Vec<Runs>> {
-        let job = |(index, case)| Job {
-            case,
-            expected: expected.get(index).map_or(&[][..], Vec::as_slice),
-        };
-        let jobs: Vec<Job> = cases.iter().enumerate().map(job).collect();
-        let mut results = vec![Vec::new(); jobs.len()];
-        // Where the reference has failed, there is nothing to compare with.
-        let judged =
-            (0..jobs.len()).filter(|&index| jobs[index].expected.iter().all(Result::is_ok));
-        let (fatal, ordinary): (Vec<usize>, Vec<usize>) =
-            judged.partition(|&index| must_trap(jobs[index]));
-        for group in self.pack(&jobs, ordinary) {
-            self.run_group(&jobs, &group, &mut results)?;
+    fn try_empty(&mut self, empty: &Case) -> Result<Option<Result<Outcome, Failure>>> {
+        let run = self.run_empty()?;
+        if let Err(Failure::Crash(text)) = &run
+            && !self.launcher.runs_anything()?
+        {
+            let (command, isa) = (&self.launcher.command, self.launcher.isa);
+            return Err(Error::new(format!("`{command}` does not run {isa} programs: {text}")));
         }
-        for index in fatal {
-            results[index] = self.run_fatal(jobs[index])?;
+        Ok((!run.as_ref().is_ok_and(|got| agree(got, &empty.stored[0]))).then_some(run))
+    }
+
+    fn run(&mut self, cases: &[Case], expected: &[Runs], _: &mut Tally) -> Result<Vec<Runs>> {
+        if self.launcher.checks_itself() {
+            // This shows whether exit statuses can be read.
+            self.run_empty()?.ok();
+        }
+        let mut jobs = Vec::with_capacity(cases.len());
+        let (mut results, mut waiting) = (vec![Vec::new(); cases.len()], Vec::new());
+        for (index, case) in cases.iter().enumerate() {
+            let job = Job { case, expected: expected.get(index).map_or(&[], Vec::as_slice) };
+            jobs.push(job);
+            if job.expected.iter().any(Result::is_err) {
+                // Where the reference has failed, there is nothing to compare with.
+            } else if !Room::suits(&case.program) {
+                results[index] = vec![Err(Failure::Excused(NO_ROOM)); case.starts.len()];
+            } else if job.must_trap() {
+                results[index] = self.run_fatal(job)?;
+            } else {
+                waiting.push(index);
+            }
+        }
+        // The short programs tell the subject's pace before the long ones need it.
+        waiting.sort_by_cached_key(|&index| jobs[index].steps());
+        while !waiting.is_empty() {
+            let group = self.pack(&jobs, &mut waiting);
+            self.run_group(&jobs, &group, &mut results)?;
         }
         Ok(results)
     }

@@ -23,6 +23,12 @@ pub enum Ending {
     Flooded,
 }
 
+impl Ending {
+    pub fn code(self) -> Option<i32> {
+        if let Self::Exited(status) = self { status.code() } else { None }
+    }
+}
+
 pub struct Finished {
     pub ending: Ending,
     pub output: Vec<u8>,
@@ -70,6 +76,12 @@ pub fn run(
     })
 }
 
+/// How long `child` has waited for a core. On a busy machine that is not the subject's fault.
+fn time_without_core(child: &Child) -> Option<Duration> {
+    let statistics = std::fs::read_to_string(format!("/proc/{}/schedstat", child.id())).ok()?;
+    statistics.split(' ').nth(1)?.parse().ok().map(Duration::from_nanos)
+}
+
 /// Collects both streams until the child has exited and they have run dry.
 fn watch(
     child: &mut Child,
@@ -81,6 +93,7 @@ fn watch(
     let mut pipes = pipes.map(|pipe| pipe.map(std::fs::File::from));
     let (mut streams, mut error_bytes, mut buffer) =
         ([Vec::new(), Vec::new()], 0, vec![0; 1 << 16]);
+    let mut allowance = Duration::ZERO;
     let cut_short = loop {
         if crate::campaign::interrupted() {
             return Err(ErrorKind::Interrupted.into());
@@ -89,7 +102,7 @@ fn watch(
         }
         let mut polled = vec![PollFd::new(&exit, PollFlags::IN)];
         polled.extend(pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
-        let left = deadline.saturating_duration_since(Instant::now());
+        let left = (deadline + allowance).saturating_duration_since(Instant::now());
         match poll(&mut polled, Timespec::try_from(left.min(TICK)).ok().as_ref()) {
             Ok(_) | Err(rustix::io::Errno::INTR) => {}
             Err(error) => return Err(error.into()),
@@ -99,7 +112,10 @@ fn watch(
         if ready[0] && !ready[1..].contains(&true) {
             break None;
         } else if left.is_zero() && !ready[0] {
-            break Some(Ending::TimedOut);
+            allowance = time_without_core(child).unwrap_or_default();
+            if deadline + allowance <= Instant::now() {
+                break Some(Ending::TimedOut);
+            }
         }
         let open =
             pipes.iter_mut().zip(&mut streams).enumerate().filter(|(_, (pipe, _))| pipe.is_some());

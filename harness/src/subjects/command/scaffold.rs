@@ -3,7 +3,10 @@
 //! Each program gets a loop of its own, with no call in it, so that little of a subject has to work
 //! and none of the set-up code becomes hotter than the program.
 
+use std::ops::Range;
+
 use dissent_core::guest::riscv::{FCSR, Inst, Isa, Meaning, Op, Reg};
+use dissent_core::memory::PAGE_SIZE;
 
 use super::assembler::{Assembler, jump};
 use super::image::Image;
@@ -19,7 +22,9 @@ use Reg::{A0, A1, A2, A3, A4, A7, T0, Zero};
 pub const STRAYED: i32 = 126;
 /// The exit status of a bare-metal program that trapped.
 pub const TRAPPED: i32 = 125;
-/// The status of a failed self-check is one more than the index of the wrong 8 bytes.
+/// The status of a failed self-check is this plus the index of the wrong [`STATUS_STEP`] bytes.
+/// Emulators use the lower ones for their own errors.
+pub const FIRST_MISMATCH: i32 = 16;
 pub const STATUS_STEP: usize = 8;
 
 const LINUX_WRITE: i32 = 64;
@@ -36,28 +41,48 @@ const END_STATE: u64 = 256;
 const RECORDS: usize = 2048;
 
 /// The room that one program's set-up code takes at most, apart from its exits.
-const SETUP_BYTES: u64 = 1400;
+const SETUP_BYTES: u64 = 1280;
 const EXIT_BYTES: u64 = 16;
 
+/// Where the set-up code of `program` lies, from `free` on. It crosses no page edge, so that a
+/// subject's bugs at page edges do not depend on which programs share an ELF.
+fn setup_place(free: u64, program: &Program) -> Range<u64> {
+    let exits = program.code.iter().filter(|placed| placed.is_exit()).count() as u64;
+    let bytes = SETUP_BYTES + EXIT_BYTES * exits;
+    let fits = free % PAGE_SIZE + bytes < PAGE_SIZE;
+    let start = if fits { free } else { free.next_multiple_of(PAGE_SIZE) };
+    start..start + bytes
+}
+
 /// The addresses that the programs of one ELF take.
-#[derive(Default)]
 pub struct Room {
-    setup_bytes: u64,
-    taken: Vec<std::ops::Range<u64>>,
+    setup_end: u64,
+    taken: Vec<Range<u64>>,
+}
+
+impl Default for Room {
+    fn default() -> Self {
+        // The entry and the ways out come first.
+        Self { setup_end: SETUP_BYTES, taken: Vec::new() }
+    }
 }
 
 impl Room {
+    /// True if `program` can be in an ELF at all.
+    pub fn suits(program: &Program) -> bool {
+        Self::default().take(program) && spare_register(program).is_some()
+    }
+
     /// Takes the room that `program` needs, if it is free.
     pub fn take(&mut self, program: &Program) -> bool {
-        let exits = (program.code.len() - program.body().count()) as u64;
-        let setup_bytes = self.setup_bytes + SETUP_BYTES + EXIT_BYTES * exits;
-        let is_free = |new: std::ops::Range<u64>| {
+        let setup_end = setup_place(self.setup_end, program).end;
+        let is_free = |new: Range<u64>| {
             self.taken.iter().all(|old| old.end <= new.start || new.end <= old.start)
         };
         let setup_room = program.layout.program_area().start - program.layout.code;
-        let fits = setup_bytes + SETUP_BYTES <= setup_room && program.stretches().all(is_free);
+        let fits = setup_end + EXIT_BYTES <= setup_room && program.stretches().all(is_free);
         if fits {
-            self.setup_bytes = setup_bytes;
+            self.setup_end = setup_end;
             self.taken.extend(program.stretches());
         }
         fits
@@ -73,7 +98,6 @@ pub struct Part {
 
 pub struct Scaffold<'a> {
     platform: &'a Platform,
-    checks_itself: bool,
     asm: Assembler,
     /// The programs' own instructions, with jumps in place of their exits.
     programs: Program,
@@ -87,7 +111,6 @@ impl<'a> Scaffold<'a> {
         let layout = platform.layout();
         let mut scaffold = Self {
             platform,
-            checks_itself: platform.environment != Environment::Linux,
             asm: Assembler { isa, code: Vec::new(), here: layout.code },
             programs: Program { isa, layout, entry: layout.code, code: Vec::new() },
             tables: vec![0; RECORDS],
@@ -96,6 +119,14 @@ impl<'a> Scaffold<'a> {
         };
         scaffold.begin()?;
         Ok(scaffold)
+    }
+
+    /// The least program that ends with `status`.
+    pub fn only_exiting(isa: Isa, platform: &'a Platform, status: i32) -> Result<Image> {
+        let mut scaffold = Self::new(isa, platform)?;
+        scaffold.asm.addi(A0, Zero, status);
+        scaffold.asm.jump(scaffold.exit);
+        Ok(scaffold.finish())
     }
 
     fn table(&self, offset: u64) -> u64 {
@@ -148,11 +179,7 @@ impl<'a> Scaffold<'a> {
     /// Assembly from the platform file, which may use any extension. It never falls through.
     fn users_code(&mut self, lines: &[String]) -> Result<()> {
         for line in lines {
-            let parsed = Inst::parse(self.asm.isa | Isa::EXTENSIONS, line);
-            self.asm.push(
-                parsed
-                    .map_err(|error| Error::new(format!("in the platform's `{line}`: {error}")))?,
-            );
+            self.asm.push(Inst::parse(self.asm.isa | Isa::EXTENSIONS, line).map_err(Error::new)?);
         }
         if !self.asm.here.is_multiple_of(4) {
             self.asm.push(Inst::blank(Op::CNop));
@@ -166,27 +193,30 @@ impl<'a> Scaffold<'a> {
         self.asm.push(Inst::blank(Op::Ecall));
     }
 
-    /// Adds a case. `expected` is needed only by a program that checks itself.
+    /// Adds a case. With `expected` results, it checks itself.
     pub fn add(&mut self, case: &Case, expected: &[&Outcome]) -> Result<Part> {
         let program = &case.program;
-        if !Room::default().take(program) {
-            return Err(Error::new("the program has too many exits for one ELF"));
-        }
+        let spare = spare_register(program).filter(|_| Room::default().take(program));
+        let record = record_for(case, spare.ok_or_else(|| Error::new(super::NO_ROOM))?);
         let exits: Vec<u64> = program
             .code
             .iter()
             .filter(|placed| placed.is_exit())
             .map(|exit| exit.address)
             .collect();
-        let record = record_for(case)?;
         let first = self.table(self.tables.len() as u64);
         for (index, start) in case.starts.iter().enumerate() {
             record.write(0, start, &mut self.tables);
-            if let Some(end) = expected.get(index).filter(|_| self.checks_itself) {
+            if let Some(end) = expected.get(index) {
                 // No exit has this number, so a run that must trap fails if it ends.
                 let exit = exits.iter().position(|&exit| end.trap.is_none() && exit == end.pc);
                 record.write(exit.unwrap_or(EXIT_MASK as usize), &end.state, &mut self.tables);
             }
+        }
+        let start = setup_place(self.asm.here, program).start;
+        if start != self.asm.here {
+            self.asm.jump(start);
+            self.asm.here = start;
         }
         self.asm.constant(A0, first);
         let next_start = self.asm.here;
@@ -201,14 +231,14 @@ impl<'a> Scaffold<'a> {
         }
         to_dump.into_iter().for_each(|index| self.asm.land(index));
         self.dump(&record);
-        if self.checks_itself {
-            self.compare(&record)
-        } else {
-            self.print(&record)
+        if !expected.is_empty() {
+            self.compare(&record);
+        } else if self.platform.environment == Environment::Linux {
+            self.print(&record);
         }
         self.asm.constant(A0, self.table(CURSOR));
         self.asm.load(A0, A0, 0);
-        for _ in 0..1 + usize::from(self.checks_itself) {
+        for _ in 0..1 + usize::from(!expected.is_empty()) {
             self.asm.addi(A0, A0, record.len as i32);
         }
         self.asm.constant(A1, self.table(self.tables.len() as u64));
@@ -221,7 +251,6 @@ impl<'a> Scaffold<'a> {
                 None => placed,
             }
         }));
-        self.programs.code.sort_by_key(|placed| placed.address);
         Ok(Part { record, exits })
     }
 
@@ -321,7 +350,7 @@ impl<'a> Scaffold<'a> {
         self.asm.addi(A1, A0, 0);
         self.asm.constant(A2, self.table(CURSOR));
         self.asm.load(A2, A2, 0);
-        self.asm.addi(A0, Zero, 0);
+        self.asm.addi(A0, Zero, FIRST_MISMATCH - 1);
         let top = self.asm.here;
         self.asm.addi(A0, A0, 1);
         for offset in (0..STATUS_STEP).step_by(self.asm.word()) {
@@ -331,7 +360,7 @@ impl<'a> Scaffold<'a> {
         }
         self.asm.addi(A1, A1, STATUS_STEP as i32);
         self.asm.addi(A2, A2, STATUS_STEP as i32);
-        self.asm.addi(A3, Zero, (record.len / STATUS_STEP) as i32);
+        self.asm.addi(A3, Zero, FIRST_MISMATCH - 1 + (record.len / STATUS_STEP) as i32);
         self.asm.unless_equal(A0, A3, top);
     }
 
@@ -339,6 +368,7 @@ impl<'a> Scaffold<'a> {
         self.asm.addi(A0, Zero, 0);
         self.asm.jump(self.exit);
         let mut code = self.asm.code;
+        self.programs.code.sort_by_key(|placed| placed.address);
         code.append(&mut self.programs.code);
         let (tohost, writable) =
             (self.platform.environment == Environment::Tohost, self.platform.self_modifying);
@@ -356,26 +386,28 @@ fn first_register(record: &Record) -> (Reg, usize) {
     (if record.spare == Reg::Ra { Reg::Sp } else { Reg::Ra }, record.slots[0].1)
 }
 
-fn record_for(case: &Case) -> Result<Record> {
-    let (isa, mut named) = (case.program.isa, [false; 32]);
-    let mut floats = case.starts.iter().any(|start: &State| start.fcsr != 0 || start.f != [0; 32]);
-    for placed in case.program.body() {
-        floats |= matches!(placed.inst.meaning(), Meaning::Csr(_) | Meaning::CsrImmediate(_));
-        for field in mentions(&placed.inst)
-            .chain(case.program.inner_target(placed).iter().flat_map(mentions))
-        {
-            match field {
-                Field::X(reg) => named[reg as usize] = true,
-                _ => floats = true,
+/// A register that `program` does not name. It varies, so that none goes unwatched in every program.
+fn spare_register(program: &Program) -> Option<Reg> {
+    let mut named = [false; 32];
+    for placed in program.body() {
+        for inst in [Some(placed.inst), program.inner_target(placed)].iter().flatten() {
+            for field in mentions(inst) {
+                if let Field::X(reg) = field {
+                    named[reg as usize] = true;
+                }
             }
         }
     }
-    // Varying it means that no register goes unwatched in every program.
-    let count = usize::from(isa.registers());
-    let in_turn = (0..count).map(|step| (case.program.entry as usize / 4 + step) % count);
-    let spare = in_turn.into_iter().find(|&number| number != 0 && !named[number]);
-    let spare = spare.ok_or_else(|| {
-        Error::new("the program names every register, and an ELF needs one for itself")
-    })?;
-    Ok(Record::new(isa, Reg::new(spare as u32), floats && isa.contains(Isa::F)))
+    let count = usize::from(program.isa.registers());
+    let mut in_turn = (0..count).map(|step| (program.entry as usize / 4 + step) % count);
+    in_turn.find(|&number| number != 0 && !named[number]).map(|number| Reg::ALL[number])
+}
+
+fn record_for(case: &Case, spare: Reg) -> Record {
+    let isa = case.program.isa;
+    let is_set = |start: &State| start.fcsr != 0 || start.f != [0; 32];
+    let is_used =
+        |placed: &Placed| placed.inst.op.row().needs.intersects(Isa::F | Isa::D | Isa::ZICSR);
+    let floats = case.starts.iter().any(is_set) || case.program.body().any(is_used);
+    Record::new(isa, spare, floats && isa.contains(Isa::F))
 }

@@ -100,7 +100,6 @@ impl Rig {
     }
 
     /// Has a slow engine sit out all but one batch in `batches`, so that it does not throttle the rest.
-    #[allow(dead_code)]
     pub fn one_batch_in(self, batches: u64) -> Self {
         Self { rarity: batches, ..self }
     }

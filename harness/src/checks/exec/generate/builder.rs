@@ -32,6 +32,9 @@ pub struct Knowledge {
     pub unread_f: Regs,
     /// The number of loops, functions and conditional parts around this point.
     pub depth: u32,
+    /// How often the code at this point may run, and the most steps that all code so far may take.
+    pub turns: u64,
+    pub steps: u64,
     pub last_access: Option<u64>,
     /// Whether a reservation may be left anywhere in the program, or must not be.
     pub leaves_reservation: Option<bool>,
@@ -42,6 +45,12 @@ pub struct Knowledge {
     pub warm_up: Option<Reg>,
     /// Whether the program may run only once, or is costly to run.
     pub single_start: bool,
+}
+
+impl Knowledge {
+    pub fn at_entry() -> Self {
+        Self { turns: 1, ..Self::default() }
+    }
 }
 
 pub struct Builder<'a, 'bytes> {
@@ -91,6 +100,18 @@ impl Builder<'_, '_> {
         result
     }
 
+    /// [`Self::scoped`] for code that may run `times` as often as the code around it.
+    pub fn repeated<T>(
+        &mut self,
+        times: u64,
+        body: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
+        self.regs.turns *= times;
+        let result = self.scoped(body);
+        self.regs.turns /= times;
+        result
+    }
+
     pub fn pin(&mut self, reg: Reg) {
         if self.regs.depth > 0 && reg != Reg::Zero {
             self.regs.pinned |= only(reg);
@@ -123,6 +144,7 @@ impl Builder<'_, '_> {
             Some(Field::F(reg)) => self.regs.unread_f |= only(reg),
             _ => {}
         }
+        self.regs.steps += self.regs.turns;
         self.code.push(Placed { address: self.here, inst });
         self.here += u64::from(inst.size());
         Some(self.code.len() - 1)

@@ -81,7 +81,7 @@ impl Builder<'_, '_> {
                 counter
             }
         };
-        self.scoped(|builder| {
+        self.repeated(turns as u64, |builder| {
             builder.pin(counter);
             builder.forget(counter);
             let (top, count_first) = (builder.here, builder.entropy.one_in(4));
@@ -125,7 +125,7 @@ impl Builder<'_, '_> {
     /// A number of turns just past a threshold at which emulators start to compile.
     pub fn hot_turns(&mut self) -> i32 {
         const TURNS: [(i32, u32); 6] =
-            [(70, 3), (270, 3), (1100, 4), (4200, 8), (10_500, 2), (17_000, 1)];
+            [(70, 4), (270, 4), (1100, 10), (4200, 40), (10_500, 2), (17_000, 1)];
         TURNS[self.entropy.weighted(&TURNS.map(|(_, weight)| weight))].0
     }
 
@@ -135,7 +135,7 @@ impl Builder<'_, '_> {
         let link = self.temporary(usual).or_else(|| self.temporary(Regs::MAX))?;
         // A function may return past the instruction after its call, which misleads a return stack.
         let skip = if self.entropy.one_in(5) { 4 } else { 0 };
-        self.scoped(|builder| {
+        self.repeated(3, |builder| {
             builder.pin(link);
             builder.forget(link);
             let (over, function) = (builder.jump_over()?, builder.here);
@@ -161,6 +161,42 @@ impl Builder<'_, '_> {
                 }
             }
             Some(())
+        })
+    }
+
+    /// A function that calls itself until a return stack would overflow, and then unwinds.
+    pub fn recursion(&mut self) -> Option<()> {
+        (self.regs.depth == 0).then_some(())?;
+        let depth = self.entropy.pick(&[3, 10, 20, 40, 40, 70, 270]);
+        let link = self.temporary(only(Reg::Ra))?;
+        self.repeated(depth as u64, |builder| {
+            builder.pin(link);
+            builder.forget(link);
+            let mut counter = || {
+                let counter = builder.temporary(Regs::MAX)?;
+                builder.pin(counter);
+                builder.emit(addi(counter, ZERO, depth)).map(|_| counter)
+            };
+            let [calls, returns] = [counter()?, counter()?];
+            let count = |builder: &mut Self, counter| {
+                builder.plain(Family::Integer)?;
+                builder.emit(addi(counter, counter, -1))?;
+                builder.emit(inst(Op::Beq, ZERO, counter, ZERO, 0))
+            };
+            let function = builder.here;
+            let at_bottom = count(builder, calls)?;
+            builder.emit(inst(
+                Op::Jal,
+                link,
+                ZERO,
+                ZERO,
+                function.wrapping_sub(builder.here) as i32,
+            ))?;
+            // Every call has the same return address, so none needs saving.
+            let at_top = count(builder, returns)?;
+            builder.aim(at_bottom, builder.here)?;
+            builder.emit(inst(Op::Jalr, ZERO, link, ZERO, 0))?;
+            builder.aim(at_top, builder.here)
         })
     }
 

@@ -1,11 +1,11 @@
 //! Floating-point values that make ties, subnormals, overflows and cancellations on purpose.
 
-use dissent_core::float::{self, Env, F32, F64, Flags, Format, Rounding};
+use dissent_core::float::{self, Env, F32, F64, Format, Rounding};
 
 use crate::entropy::Entropy;
 
 fn env() -> Env {
-    Env { rounding: Rounding::NearestEven, flags: Flags::empty() }
+    Env::new(Rounding::NearestEven)
 }
 
 struct Fields<F>(std::marker::PhantomData<F>);
@@ -89,9 +89,15 @@ impl<F: Format> Fields<F> {
         let extreme =
             entropy.pick(&[1, 1, 0, 2 - Self::PRECISION, Self::TOP - 1]) + entropy.between(-1, 0);
         let product = float::mul::<F>(before, last, &mut env()) & !F::SIGN;
-        match entropy.below(12) {
+        let edge = entropy.pick(&[F::MIN_NORMAL, F::MIN_NORMAL, F::INFINITY - 1, 1]);
+        let nudged = |value: u64, by: i64| value.wrapping_add_signed(by) & (F::SIGN - 1);
+        match entropy.below(16) {
+            // The product, quotient or sum misses an edge by less than it is rounded.
+            12 | 13 => nudged(float::div::<F>(edge, last, &mut env()), entropy.between(-1, 1)),
+            14 => nudged(float::div::<F>(last, edge, &mut env()), entropy.between(-1, 1)),
+            15 => nudged(float::sub::<F>(edge, magnitude, &mut env()), entropy.between(-1, 1)),
             0 | 1 => magnitude,
-            2 => magnitude.wrapping_add_signed(entropy.between(-2, 2)) & (F::SIGN - 1),
+            2 => nudged(magnitude, entropy.between(-2, 2)),
             // Around half a unit in the last place: a tie for addition.
             3 | 4 => Self::compose(exponent - Self::PRECISION, 0),
             5 => Self::compose(exponent - Self::PRECISION + entropy.between(-2, 2), fraction),
@@ -107,6 +113,27 @@ impl<F: Format> Fields<F> {
             ),
         }
     }
+}
+
+/// One of the few values at which nearly every operation has a special case.
+pub fn special<F: Format>(entropy: &mut Entropy) -> u64 {
+    let one = Fields::<F>::compose(Fields::<F>::BIAS, 0);
+    let (infinity, normal) = (F::INFINITY, F::MIN_NORMAL);
+    let magnitude = entropy.pick(&[
+        0,
+        0,
+        infinity,
+        infinity,
+        F::CANONICAL_NAN,
+        infinity + 1,
+        infinity - 1,
+        one,
+        one - 1,
+        normal,
+        normal - 1,
+        1,
+    ]);
+    magnitude | entropy.pick(&[0, F::SIGN])
 }
 
 /// A value of format `F`. `recent` holds the last two, and is brought up to date.

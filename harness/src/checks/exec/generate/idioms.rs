@@ -6,16 +6,17 @@ use dissent_core::guest::riscv::{
 
 use super::builder::{Builder, inst};
 use super::catalog::{Family, Regs, only};
-use crate::checks::exec::field::{Field, destination, is_written};
+use crate::checks::exec::field::{Field, is_written};
 
 /// Each instruction is a choice of opcodes and its operands in assembly order. `*` is any integer
 /// opcode, and `=` repeats the first instruction. A letter from `a` to `h` is a register, and `i` or
 /// `j` an immediate, chosen where it first stands; `-i` is the register width less `i`, and `_` is free.
 const IDIOMS: &[&str] = &[
     "lui|auipc a _; addi|addiw|ori|xori a a _",
+    "lui a -2147483648; addi|addiw a a _",
+    "lui a 2147479552; addi|addiw a a _; addi|addiw a a _",
     "lui a _; addi|addiw a a _; slli a a _; addi a a _",
     "slli|slliw a b i; srli|srai|srliw|sraiw a a i",
-    "slli a b 32; srli|srai a a _",
     "slli a b 32; srli a a 32; slli|add a a _",
     "slli a b 48; srli|srai a a 48",
     "slli a b 56; srli|srai a a 56",
@@ -32,16 +33,12 @@ const IDIOMS: &[&str] = &[
     "srl|srlw a b c; sub|subw d 0 c; sll|sllw d b d; or a a d",
     "andi a b 63; sll|srl|sra|sllw|srlw|sraw c d a",
     "andi a b 31; sll|srl|sra|sllw|srlw|sraw c d a",
-    "mulh|mulhu|mulhsu a b c; mul d b c",
     "mul a b c; mulh|mulhu|mulhsu d b c",
-    "div a b c; rem d b c",
-    "divu a b c; remu d b c",
     "divw a b c; remw d b c",
     "divuw a b c; remuw d b c",
     "rem|remu a b c; div|divu d b c",
     "div|divu a b c; mul d a c; sub d b d",
     "mul|mulw a b c; add|addw|sub a a d",
-    "add a b c; sltu d a b",
     "add a a b; sltu b a b; add a a c; sltu c a c; or b b c",
     "add a b c; sltu d a b; add e d f",
     "sub a b c; sltu d b a; sub b a e; sltu e a b; or a e d",
@@ -81,6 +78,21 @@ const IDIOMS: &[&str] = &[
     "fcvt.d.w|fcvt.d.l|fcvt.d.wu a b; fcvt.w.d|fcvt.l.d|fcvt.wu.d c a",
     "fadd.s|fmv.w.x|fsgnj.s a _ _; fsgnj.d|fmv.d.x|fadd.d a _ _; fadd.s|feq.s b a a",
 ];
+
+/// The pairs that nearly every fusing emulator knows. They come up more often than the rest.
+const FUSED: &[&str] = &[
+    "lui a _; addi a a _",
+    "lui a _; addiw a a _",
+    "auipc a _; addi a a _",
+    "slli a b 32; srli|srai a a _",
+    "slli a b i; srli a a i",
+    "mulh a b c; mul d b c",
+    "mulhu|mulhsu a b c; mul d b c",
+    "div a b c; rem d b c",
+    "divu a b c; remu d b c",
+    "add a b c; sltu d a b",
+];
+const FUSED_WEIGHT: usize = 5;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Token {
@@ -127,6 +139,7 @@ impl Idiom {
         };
         IDIOMS
             .iter()
+            .chain(&FUSED.repeat(FUSED_WEIGHT))
             .filter_map(|text| text.split(';').map(line).collect::<Option<_>>().map(Self))
             .collect()
     }
@@ -135,6 +148,7 @@ impl Idiom {
 impl Builder<'_, '_> {
     /// An idiom, exact or with one operand astray. With `entered`, a branch may jump into it.
     pub fn idiom(&mut self, entered: bool) -> Option<()> {
+        (!self.catalog.idioms.is_empty()).then_some(())?;
         let Idiom(lines) = &self.catalog.idioms[self.entropy.below(self.catalog.idioms.len())];
         let branch = if entered { Some(self.unaimed(Family::Branch)?) } else { None };
         let (entry, astray_line) =
@@ -154,11 +168,13 @@ impl Builder<'_, '_> {
                 }
             };
             let astray = (number == astray_line).then(|| self.entropy.below(tokens.len()));
+            let discards = self.entropy.one_in(self.mix.zeros.max(8));
             for (position, (operand, &token)) in
                 next.op.row().operands.iter().zip(tokens).enumerate()
             {
                 let (free, is_register) = (operand.get(&next), Field::of(operand, 0).is_some());
                 let value = match token {
+                    _ if discards && position == 0 && operand.is_x() => 0,
                     _ if astray == Some(position) => {
                         let others: Vec<i32> =
                             bound[..FIRST_IMMEDIATE].iter().flatten().copied().collect();
@@ -203,43 +219,6 @@ impl Builder<'_, '_> {
             self.emit(next)?;
         }
         Some(())
-    }
-
-    /// A value, another unit's write to the same register, and a use that must see the second.
-    pub fn redefinition(&mut self) -> Option<()> {
-        let op = self.pick_among(&[
-            Op::Lui,
-            Op::Addi,
-            Op::Addi,
-            Op::Addiw,
-            Op::Sltu,
-            Op::Andi,
-            Op::Auipc,
-        ])?;
-        let mut first = Inst { rd: self.temporary(Regs::MAX)?, ..self.fill(op)? };
-        match op {
-            Op::Addi if self.entropy.one_in(2) => first.imm = 0,
-            Op::Addi => first.rs1 = Reg::Zero,
-            _ => {}
-        }
-        let start = self.emit(first)? + 1;
-        (0..8).find_map(|_| {
-            self.attempt(|builder| {
-                builder.regs.wished_destination = Some(first.rd);
-                match builder.entropy.below(8) {
-                    0..=2 => builder.plain(Family::Float).map(drop),
-                    3 | 4 => builder.access().map(drop),
-                    5 => builder.control_register(),
-                    6 => builder.reservation(),
-                    _ => builder.plain(Family::Integer).map(drop),
-                }?;
-                let mut written =
-                    builder.code[start..].iter().filter_map(|placed| destination(&placed.inst));
-                written.any(|field| field == Field::X(first.rd)).then_some(())
-            })
-        })?;
-        self.regs.wished_source = Some(first.rd);
-        self.plain(Family::Integer).map(drop)
     }
 
     /// A read or write of `fcsr`, after which the rounding mode is a valid one again.

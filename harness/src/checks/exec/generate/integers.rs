@@ -38,13 +38,14 @@ const EDGES: [u64; 32] = [
 ];
 
 /// A 64-bit value, about half of them boundaries. It may be related to one of `near`.
+#[inline]
 pub fn integer(entropy: &mut Entropy, near: &[u64]) -> u64 {
     let (junk, choice) = (entropy.bits(), entropy.bits());
     let edge = EDGES[(choice >> 8) as usize % EDGES.len()];
     let (bit, other) = ((choice >> 16) as u32 % 64, (choice >> 24) as u32 % 64);
     let nudge = ((choice >> 32) % 3).wrapping_sub(1);
     let sign = ((choice >> 40) & 1).wrapping_neg();
-    let relative = near.get((choice >> 48) as usize % near.len().max(1)).copied().unwrap_or(junk);
+    let relative = near.get(((choice >> 48) as usize * near.len()) >> 16).copied().unwrap_or(junk);
     // Rounding to a float turns on the bits just below its 24 or 53.
     let tie = 1u64 << bit
         | (1u64 << bit) >> [24, 53][(choice >> 41) as usize & 1]
@@ -88,9 +89,27 @@ pub fn integer(entropy: &mut Entropy, near: &[u64]) -> u64 {
     values[choice as usize % values.len()]
 }
 
-/// [`integer`] for a 32-bit register.
-pub fn narrow_integer(entropy: &mut Entropy, near: &[u64]) -> u64 {
-    let value = integer(entropy, near);
+/// One of the few values at which nearly every operation has a special case.
+pub fn corner(entropy: &mut Entropy) -> u64 {
+    const MIN: u64 = 1 << 63;
+    const WORD_MIN: u64 = u64::MAX << 31;
+    entropy.pick(&[
+        0,
+        1,
+        u64::MAX,
+        u64::MAX,
+        MIN,
+        !MIN,
+        WORD_MIN,
+        !WORD_MIN,
+        1 << 31,
+        !0 >> 32,
+        1 << 32,
+    ])
+}
+
+/// `value` for a 32-bit register.
+pub fn narrow(value: u64) -> u64 {
     // A boundary that lies in the upper half would otherwise become one more zero.
     let folded = if value as u32 == 0 { value >> 32 } else { value };
     folded as u32 as u64

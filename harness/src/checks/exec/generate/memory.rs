@@ -1,6 +1,6 @@
 //! Loads, stores and atomics: overlapping, aliased, and at page edges.
 
-use dissent_core::guest::alu::sign_extend;
+use dissent_core::guest::alu::{Width, sign_extend};
 use dissent_core::guest::riscv::{Inst, Meaning, Op, Operand, Reg, Syntax};
 
 use super::builder::{Builder, addi, inst};
@@ -9,6 +9,15 @@ use crate::checks::exec::case::{Layout, WINDOW};
 use crate::checks::exec::field::is_atomic;
 
 const ZERO: Reg = Reg::Zero;
+
+pub const LOADS: &[Op] = &[Op::Ld, Op::Lw, Op::Lwu, Op::Lh, Op::Lhu, Op::Lb, Op::Lbu];
+pub const STORES: &[Op] = &[Op::Sd, Op::Sw, Op::Sh, Op::Sb];
+const OTHER_LOADS: &[Op] = &[Op::Fld, Op::Flw];
+const OTHER_STORES: &[Op] = &[Op::Fsd, Op::Fsw, Op::Fsd, Op::Fsw, Op::AmoswapD, Op::AmoaddW];
+
+/// Orders of loads and stores that a translator may shorten. `=` repeats the first access.
+const REUSES: &[&str] =
+    &["sl", "sl", "sl", "ls=", "ls=", "ssl", "ssl", "ss", "sl=", "ss=", "ll", "lsl"];
 
 /// Splits a distance into what `lui` or `auipc` adds, and a 12-bit rest.
 pub fn split(distance: i64) -> Option<(i32, i32)> {
@@ -122,10 +131,95 @@ impl Builder<'_, '_> {
                     self.plain(Family::Integer)?;
                     op = self.pick_op(Family::Access)?;
                 }
+                // Moves its base on, as a loop over an array does.
+                3 => {
+                    let base = self.code.last()?.inst.rs1;
+                    let step = self.entropy.pick(&[1, 2, 4, 8, -8]);
+                    if self.writable() & only(base) != 0 {
+                        self.emit(addi(base, base, step))?;
+                    }
+                }
                 _ => op = self.pick_op(Family::Access)?,
             }
         }
         Some(())
+    }
+
+    /// Neighbouring accesses to the same eight bytes, through one register or two.
+    pub fn reuse(&mut self) -> Option<()> {
+        let target = self.data_address(8, true);
+        let offset = &Op::Lw.row().operands[1];
+        self.scoped(|builder| {
+            let mut base = || {
+                let (reg, imm) = builder.address(Regs::MAX, Some(offset), target)?;
+                builder.pin(reg);
+                Some((reg, imm))
+            };
+            let (bases, mut first) = ([base()?, base()?], None);
+            for role in builder.entropy.pick(REUSES).chars() {
+                let access = match first {
+                    Some(first @ Inst { op, rs1, imm, .. }) if role == '=' => {
+                        let again = builder.fill_in(inst(op, ZERO, rs1, ZERO, imm))?;
+                        Inst { rd: again.rd, ..first }
+                    }
+                    _ => {
+                        let base = bases[usize::from(builder.entropy.one_in(3))];
+                        builder.access_within(base, role == 'l', first)?
+                    }
+                };
+                first.get_or_insert(access);
+                builder.emit(access)?;
+            }
+            Some(())
+        })
+    }
+
+    /// A load or store within the eight bytes at `base`, often as wide as `first`.
+    fn access_within(
+        &mut self,
+        base: (Reg, i32),
+        loads: bool,
+        first: Option<Inst>,
+    ) -> Option<Inst> {
+        let ops = match (loads, self.entropy.one_in(5)) {
+            (true, false) => LOADS,
+            (true, true) => OTHER_LOADS,
+            (false, false) => STORES,
+            (false, true) => OTHER_STORES,
+        };
+        let size = |op: Op| op.row().meaning.access_size();
+        let alike = first.filter(|_| self.entropy.one_in(2));
+        let suits = |op: &Op| alike.is_none_or(|first| size(first.op) == size(*op));
+        let op = (0..6).find_map(|_| self.pick_among(ops).filter(suits))?;
+        let size = i32::from(size(op)?);
+        let within = if self.entropy.one_in(3) { self.entropy.below(8) as i32 & -size } else { 0 };
+        let (mut rs1, mut imm) = (base.0, base.1 + within);
+        if is_atomic(op.row().meaning) && imm != 0 {
+            rs1 = self.temporary(Regs::MAX)?;
+            self.emit(addi(rs1, base.0, std::mem::take(&mut imm)))?;
+            self.pin(rs1);
+        }
+        // `fill_in` would cut an offset that does not fit.
+        self.fill_in(inst(op, ZERO, rs1, ZERO, imm)).filter(|_| imm < 2048)
+    }
+
+    /// A pointer that goes through memory, into the register that pointed to it, and is then used.
+    pub fn pointer_chase(&mut self) -> Option<()> {
+        let (store, load) = match self.catalog.isa.width() {
+            Width::W64 => (Op::Sd, Op::Ld),
+            Width::W32 => (Op::Sw, Op::Lw),
+        };
+        let op = if self.entropy.one_in(2) { load } else { self.pick_op(Family::Access)? };
+        let offset = op.row().operands.iter().find(|operand| operand.syntax == Syntax::Offset);
+        let (cell, target) = (self.data_address(8, true), self.data_address(8, true));
+        let (pointer, imm) = self.address(Regs::MAX, offset, target)?;
+        let (base, rest) = self.build_address(!only(pointer), cell, |_| true)?;
+        self.emit(inst(store, ZERO, base, pointer, rest))?;
+        self.emit(inst(load, base, base, ZERO, rest))?;
+        let access = self.fill_in(inst(op, ZERO, base, ZERO, imm))?;
+        // A compressed access cannot name every register.
+        (access.rs1 == base).then_some(())?;
+        self.emit(access).map(drop)
     }
 
     /// An access whose address depends on data, or on a pointer that then moves.

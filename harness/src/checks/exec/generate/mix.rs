@@ -1,10 +1,11 @@
 //! The features of one program. Each program gets another mix, so that a common bug cannot hide
 //! the rest, and so that rare combinations are dense somewhere.
 
-use dissent_core::guest::riscv::{Isa, Op, Reg, TABLE};
+use dissent_core::guest::riscv::{Isa, Op, Reg, Row, TABLE};
 
 use super::catalog::{Catalog, Family, Regs, only};
 use crate::checks::exec::Circumstance;
+use crate::checks::exec::compare::{LONG_SEQUENCE, SET_UP_CODE};
 use crate::entropy::Entropy;
 
 /// The registers that three-bit fields reach.
@@ -17,17 +18,38 @@ const COMPRESSIBLE: Regs = 0xff00;
 pub struct Avoid<'a> {
     opcodes: [u8; TABLE.len()],
     suspects: &'a [String],
+    /// Whether the subject has failed in an ELF's set-up code, and on sheer length.
+    pub set_up_code: bool,
+    pub length: bool,
 }
 
 impl<'a> Avoid<'a> {
-    pub fn new(suspects: &'a [String]) -> Self {
+    const BANNED: u8 = 3;
+
+    pub fn new(suspects: &'a [String], entropy: &mut Entropy) -> Self {
         let mut opcodes = [0u8; _];
         for suspect in suspects {
             for row in TABLE.iter().filter(|row| row.mnemonic == suspect) {
-                opcodes[row.op as usize] = opcodes[row.op as usize].saturating_add(1);
+                let count = opcodes[row.op as usize].saturating_add(1);
+                opcodes[row.op as usize] = count;
+                // A bug that comes back may come through a compressed form.
+                let is_short_form =
+                    |other: &&Row| other.op.size() == 2 && other.meaning == row.meaning;
+                for other in TABLE.iter().filter(|_| count == 2).filter(is_short_form) {
+                    opcodes[other.op as usize] = opcodes[other.op as usize].max(1);
+                }
             }
         }
-        Self { opcodes, suspects }
+        let is_suspect = |name: &str| suspects.iter().any(|suspect| suspect == name);
+        let set_up_code = is_suspect(SET_UP_CODE);
+        if set_up_code && entropy.one_in(2) {
+            // Programs without floating point need none in their set-up code.
+            for row in TABLE.iter().filter(|row| row.needs.intersects(Isa::F | Isa::D | Isa::ZICSR))
+            {
+                opcodes[row.op as usize] = Self::BANNED;
+            }
+        }
+        Self { opcodes, suspects, set_up_code, length: is_suspect(LONG_SEQUENCE) }
     }
 
     pub fn picking(&self, op: Op) -> bool {
@@ -39,7 +61,7 @@ impl<'a> Avoid<'a> {
     }
 
     pub fn using(&self, op: Op) -> bool {
-        self.opcodes[op as usize] >= 3
+        self.opcodes[op as usize] >= Self::BANNED
     }
 }
 

@@ -2,10 +2,11 @@
 
 mod builder;
 mod catalog;
+mod chains;
 mod control;
-mod floats;
+pub(crate) mod floats;
 mod idioms;
-mod integers;
+pub(crate) mod integers;
 mod memory;
 mod mix;
 mod operands;
@@ -13,6 +14,7 @@ mod patch;
 mod shape;
 mod states;
 mod traps;
+mod wide;
 
 use dissent_core::guest::riscv::{Isa, Reg};
 use dissent_core::memory::PAGE_SIZE;
@@ -46,24 +48,33 @@ pub struct Generator {
 }
 
 impl Generator {
-    /// Generates `wanted` shapes, or all that are possible if it is empty.
-    pub fn new(isa: Isa, platform: Platform, wanted: &[Shape]) -> Result<Self> {
+    /// Generates every shape that is possible.
+    pub fn new(isa: Isa, platform: Platform) -> Self {
         let catalog = Catalog::new(isa, platform);
-        let chosen = Shape::possible(&catalog)
-            .filter(|(shape, _)| wanted.is_empty() || wanted.contains(shape));
-        let (shapes, shares): (Vec<_>, _) = chosen.unzip();
-        match wanted.first() {
-            Some(shape) if shapes.is_empty() => Err(Error::new(format!(
+        let (shapes, shares) = Shape::possible(&catalog).unzip();
+        Self { catalog, shapes, shares }
+    }
+
+    /// Leaves only the `wanted` shapes, of which one at least must be possible.
+    pub fn only(mut self, wanted: &[Shape]) -> Result<Self> {
+        let chosen = Shape::possible(&self.catalog).filter(|(shape, _)| wanted.contains(shape));
+        (self.shapes, self.shares) = chosen.unzip();
+        if self.shapes.is_empty() {
+            let (isa, shape) = (self.catalog.isa, wanted[0]);
+            return Err(Error::new(format!(
                 "{isa} on this platform has no programs of the shape `{shape}`"
-            ))),
-            _ => Ok(Self { catalog, shapes, shares }),
+            )));
         }
+        Ok(self)
     }
 
     pub fn generate(&self, entropy: &mut Entropy, steering: &Steering) -> Case {
-        let (catalog, avoid) = (&self.catalog, &Avoid::new(&steering.avoid));
         let mut values = entropy.fork();
-        let shape = self.shapes[entropy.weighted(&self.shares)];
+        let (catalog, avoid) = (&self.catalog, &Avoid::new(&steering.avoid, &mut values));
+        let shape = match self.shapes[entropy.weighted(&self.shares)] {
+            Shape::Long if avoid.length && self.shapes.contains(&Shape::Short) => Shape::Short,
+            shape => shape,
+        };
         let length = Builder::length(entropy, shape);
         let here = self.entry(entropy, shape, length, avoid);
         let mix = Mix::new(catalog, avoid, entropy);
@@ -74,7 +85,7 @@ impl Generator {
             mix,
             code: Vec::with_capacity(length + 8),
             here,
-            regs: Knowledge::default(),
+            regs: Knowledge::at_entry(),
             islands: Vec::new(),
             accumulator: None,
         };
@@ -85,6 +96,14 @@ impl Generator {
             builder.accumulator = pick(builder.entropy, nonzero & !builder.regs.spare);
             builder.regs.reserved = builder.accumulator.map_or(0, only);
         }
+        if length > 24 && shape != Shape::Straight && !builder.entropy.one_in(3) {
+            // With few registers, most results of a longer program would be overwritten unseen.
+            builder.mix.x_pool = nonzero;
+            if shape == Shape::Long {
+                // Without registers that keep their start values, it would decay to zeros.
+                builder.regs.reserved |= values.bits() as u32 & values.bits() as u32 & nonzero;
+            }
+        }
         builder.build_shape(shape, length);
         let (program, regs) = (builder.finish(), builder.regs);
 
@@ -92,8 +111,8 @@ impl Generator {
             .body()
             .flat_map(|placed| mentions(&placed.inst))
             .any(|field| matches!(field, Field::F(_)));
-        let mut base =
-            Recipe::junk(program.isa, &mut values, names_floats || builder.entropy.one_in(8));
+        let with_floats = names_floats || builder.entropy.one_in(8) && !avoid.set_up_code;
+        let mut base = Recipe::junk(program.isa, &mut values, with_floats);
         let is_fixed = |reg: Reg| regs.fixed & only(reg) != 0;
         for reg in Reg::ALL.into_iter().filter(|&reg| is_fixed(reg)) {
             base.x[reg as usize] = regs.start_values[reg as usize];
@@ -102,9 +121,13 @@ impl Generator {
         (recipe.unboxed, recipe.rounding) = (builder.mix.unboxed, builder.mix.rounding);
         let starts = match shape {
             _ if regs.single_start => 1,
+            // The fewer values a program has, the likelier that broken set-up code carries them.
+            _ if avoid.set_up_code => 4,
             Shape::Long => 4,
             Shape::Traps => 8,
-            _ => MAX_STARTS,
+            Shape::Straight | Shape::Short | Shape::Wide | Shape::Float | Shape::Hot => MAX_STARTS,
+            // These are about their instructions, so more programs find more than more values do.
+            _ => values.pick(&[8, 8, 8, 16, MAX_STARTS]),
         };
         let mut starts: Vec<_> =
             (0..starts.min(steering.max_cases)).map(|_| recipe.state(&mut values)).collect();

@@ -37,10 +37,7 @@ impl Builder<'_, '_> {
                     f_named |= only(reg);
                     reg as i32
                 }
-                Syntax::Rounding if !self.mix.rounding => {
-                    self.entropy.pick(&[0, DYNAMIC_ROUNDING.into()])
-                }
-                Syntax::Rounding => self.entropy.pick(&[0, 1, 2, 3, 4, 7, 7, 7]),
+                Syntax::Rounding => self.rounding(),
                 Syntax::Csr => self.entropy.pick(&[FFLAGS, FRM, FCSR]),
                 Syntax::Ignored if !self.entropy.one_in(16) => 0,
                 Syntax::Ignored => self.entropy.below(16) as i32,
@@ -51,6 +48,15 @@ impl Builder<'_, '_> {
         // `c.addi zero, 0` is `c.nop`, and a `fence` may turn out to be `fence.tso`.
         Inst::decode(self.catalog.isa, &inst.encode().to_le_bytes())
             .filter(|same| !same.is_illegal())
+    }
+
+    /// A value for an instruction's rounding field.
+    pub fn rounding(&mut self) -> i32 {
+        let dynamic = DYNAMIC_ROUNDING.into();
+        match self.mix.rounding {
+            true => self.entropy.pick(&[0, 0, 1, 2, 3, 4, dynamic, dynamic, dynamic]),
+            false => self.entropy.pick(&[0, dynamic]),
+        }
     }
 
     fn x_operand(&mut self, operand: &Operand, allowed: Regs, named: Regs) -> Option<Reg> {
@@ -105,7 +111,11 @@ impl Builder<'_, '_> {
     /// A value for `operand`, most often at a boundary.
     pub fn immediate(&mut self, operand: &Operand) -> i32 {
         let (low, high, step) = operand.range();
-        let bits = operand.masks().1.count_ones();
+        let mut bits = operand.masks().1.count_ones();
+        if self.mix.compression > 4 && operand.syntax != Syntax::Target && self.entropy.one_in(2) {
+            // Only small ones have a compressed form.
+            bits = bits.min(6);
+        }
         let power = 1i64 << self.entropy.below(bits as usize);
         let units = match self.entropy.below(12) {
             0 => 0,

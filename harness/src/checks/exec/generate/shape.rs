@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use super::builder::Builder;
 use super::catalog::{Catalog, Family};
+use crate::checks::exec::Program;
+use crate::entropy::Entropy;
 use crate::subjects::Need;
 use crate::{Error, Result};
 use dissent_core::guest::riscv::Op;
@@ -17,6 +19,10 @@ pub enum Gadget {
     Access,
     AccessRun,
     ComputedAccess,
+    Reuse,
+    PointerChase,
+    Chain,
+    CompareAndBranch,
     Reservation,
     ControlRegister,
     Fence,
@@ -26,6 +32,7 @@ pub enum Gadget {
     Conditional,
     Loop,
     Calls,
+    Recursion,
     IndirectJump,
     JumpTable,
     OverlappingJump,
@@ -35,6 +42,9 @@ pub enum Gadget {
 pub type Weights = [(Gadget, u32)];
 
 use Gadget::*;
+
+/// A program stops growing once it may take this many steps.
+const STEP_BUDGET: u64 = Program::MAX_STEPS / 6;
 
 const STRAIGHT: &Weights =
     &[(Integer, 24), (Float, 10), (Access, 6), (Idiom, 2), (ControlRegister, 1)];
@@ -60,6 +70,8 @@ const MIXED: &Weights = &[
     (Idiom, 5),
     (EnteredIdiom, 1),
     (Redefinition, 2),
+    (Chain, 4),
+    (Reuse, 2),
     (Conditional, 6),
     (Loop, 2),
     (Calls, 1),
@@ -73,6 +85,7 @@ const BRANCHES: &Weights = &[
     (Idiom, 2),
     (Access, 2),
     (Conditional, 10),
+    (CompareAndBranch, 4),
     (Loop, 4),
     (JumpTable, 1),
     (OverlappingJump, 1),
@@ -82,6 +95,7 @@ const CALLS: &Weights = &[
     (Access, 2),
     (Conditional, 1),
     (Calls, 5),
+    (Recursion, 1),
     (IndirectJump, 4),
     (JumpTable, 2),
     (Loop, 1),
@@ -89,7 +103,9 @@ const CALLS: &Weights = &[
 const MEMORY: &Weights = &[
     (Integer, 4),
     (Access, 10),
-    (AccessRun, 10),
+    (AccessRun, 8),
+    (Reuse, 16),
+    (PointerChase, 2),
     (ComputedAccess, 4),
     (Fence, 1),
     (Reservation, 1),
@@ -99,10 +115,18 @@ const MEMORY: &Weights = &[
 const ATOMIC: &Weights = &[(Integer, 3), (Access, 5), (Reservation, 6), (Fence, 1)];
 const FLOAT: &Weights =
     &[(Float, 20), (ControlRegister, 4), (Access, 2), (Integer, 1), (Conditional, 1), (Loop, 1)];
-const IDIOMS: &Weights =
-    &[(Idiom, 20), (EnteredIdiom, 5), (Redefinition, 7), (Integer, 2), (Conditional, 2)];
+const IDIOMS: &Weights = &[
+    (Idiom, 20),
+    (EnteredIdiom, 5),
+    (Redefinition, 12),
+    (Chain, 12),
+    (CompareAndBranch, 2),
+    (Integer, 1),
+    (Conditional, 1),
+];
 const FAR: &Weights = &[(Excursion, 3), (Integer, 2), (Loop, 1)];
-const LONG: &Weights = &[(Integer, 30), (Access, 2)];
+const LONG: &Weights = &[(Integer, 60), (Access, 4), (Idiom, 2), (Float, 1)];
+const BLOCK_ENDS: &Weights = &[(Conditional, 2), (IndirectJump, 1), (Excursion, 2), (Integer, 1)];
 const HOT: &Weights = &[
     (Integer, 60),
     (Float, 8),
@@ -112,6 +136,8 @@ const HOT: &Weights = &[
     (Idiom, 10),
     (EnteredIdiom, 1),
     (Redefinition, 3),
+    (Chain, 4),
+    (Reuse, 3),
     (Conditional, 6),
     (ControlRegister, 1),
     (Calls, 1),
@@ -127,6 +153,8 @@ pub enum Shape {
     Straight,
     /// A few instructions of any kind.
     Short,
+    /// Dozens of independent instructions on the same operands.
+    Wide,
     /// Everything together.
     Mixed,
     /// Conditionals and loops.
@@ -155,21 +183,22 @@ pub enum Shape {
 
 impl Shape {
     /// Each shape, with its name and its share of a campaign's programs.
-    const ALL: [(Self, &str, u32); 14] = [
-        (Self::Straight, "straight", 4),
-        (Self::Short, "short", 18),
-        (Self::Mixed, "mixed", 10),
+    const ALL: [(Self, &str, u32); 15] = [
+        (Self::Straight, "straight", 2),
+        (Self::Short, "short", 6),
+        (Self::Wide, "wide", 14),
+        (Self::Mixed, "mixed", 7),
         (Self::Branches, "branches", 5),
         (Self::Calls, "calls", 4),
-        (Self::Memory, "memory", 10),
+        (Self::Memory, "memory", 12),
         (Self::Atomic, "atomic", 2),
-        (Self::Float, "float", 10),
-        (Self::Idioms, "idioms", 16),
+        (Self::Float, "float", 5),
+        (Self::Idioms, "idioms", 22),
         (Self::Far, "far", 4),
-        (Self::Long, "long", 1),
+        (Self::Long, "long", 2),
         (Self::Hot, "hot", 6),
-        (Self::Patch, "patch", 3),
-        (Self::Traps, "traps", 7),
+        (Self::Patch, "patch", 5),
+        (Self::Traps, "traps", 5),
     ];
 
     /// The shapes that the guest and its platform allow, with their shares.
@@ -221,6 +250,7 @@ impl Builder<'_, '_> {
                 .is_some()
             {
                 (self.regs.wished_destination, self.regs.wished_source) = (None, None);
+                self.attempt(Self::read_x0);
                 self.attempt(Self::fold);
                 return;
             }
@@ -235,6 +265,10 @@ impl Builder<'_, '_> {
             Access => self.access().map(drop),
             AccessRun => self.access_run(),
             ComputedAccess => self.computed_access(),
+            Reuse => self.reuse(),
+            PointerChase => self.pointer_chase(),
+            Chain => self.chain(),
+            CompareAndBranch => self.compare_and_branch(),
             Reservation => self.reservation(),
             ControlRegister => self.control_register(),
             Idiom => self.idiom(false),
@@ -243,6 +277,7 @@ impl Builder<'_, '_> {
             Conditional => self.conditional(weights),
             Loop => self.short_loop(weights),
             Calls => self.calls(weights),
+            Recursion => self.recursion(),
             IndirectJump => self.indirect_jump(),
             JumpTable => self.jump_table(),
             OverlappingJump => self.overlapping_jump(),
@@ -253,25 +288,29 @@ impl Builder<'_, '_> {
     /// Adds gadgets until the program has `length` instructions, or with `exact` just that many.
     fn grow(&mut self, weights: &Weights, length: usize, exact: bool) {
         for _ in 0..8 * length {
-            if self.code.len() >= length {
+            if self.code.len() >= length || self.regs.steps > STEP_BUDGET {
                 break;
             }
             self.attempt(|builder| {
                 builder.gadget(weights);
-                (!exact || builder.code.len() <= length).then_some(())
+                let fits = !exact || builder.code.len() <= length;
+                (fits && builder.regs.steps <= 2 * STEP_BUDGET).then_some(())
             });
         }
     }
 
     /// About how many instructions a program of `shape` gets.
-    pub fn length(entropy: &mut crate::entropy::Entropy, shape: Shape) -> usize {
+    pub fn length(entropy: &mut Entropy, shape: Shape) -> usize {
         let most = match shape {
             Shape::Straight => return 32,
+            Shape::Wide => return 56,
             Shape::Long => {
                 return entropy.pick(&[70, 70, 140, 140, 270, 270, 530, 530, 1100, 2100, 4200]);
             }
             Shape::Short | Shape::Patch | Shape::Traps => 4,
-            Shape::Hot => 16,
+            Shape::Hot => 24,
+            Shape::Idioms => entropy.pick(&[8, 40, 64, 96]),
+            Shape::Memory => entropy.pick(&[8, 32, 64]),
             Shape::Mixed => entropy.pick(&[16, 64]),
             _ => entropy.pick(&[4, 8, 24]),
         };
@@ -280,8 +319,19 @@ impl Builder<'_, '_> {
 
     pub fn build_shape(&mut self, shape: Shape, length: usize) {
         let weights = match shape {
-            Shape::Straight => return self.grow(STRAIGHT, length, true),
+            Shape::Straight => {
+                self.grow(STRAIGHT, length, true);
+                // The last place may be too small for a gadget and what follows it.
+                for _ in 0..8 * (length - self.code.len()) {
+                    self.attempt(|builder| {
+                        (builder.code.len() < length).then(|| builder.plain(Family::Integer))?
+                    });
+                }
+                return;
+            }
             Shape::Short => SHORT,
+            Shape::Wide if self.wide(length, 2).is_some() => return,
+            Shape::Wide => SHORT,
             Shape::Mixed => MIXED,
             Shape::Branches => BRANCHES,
             Shape::Calls => CALLS,
@@ -290,7 +340,7 @@ impl Builder<'_, '_> {
             Shape::Float => FLOAT,
             Shape::Idioms => IDIOMS,
             Shape::Far => FAR,
-            Shape::Long => LONG,
+            Shape::Long => return self.long_block(length),
             Shape::Hot => return self.hot_loop(length),
             Shape::Patch => return self.around(length, |builder| builder.patch(STRAIGHT)),
             Shape::Traps if self.entropy.one_in(4) => {
@@ -313,21 +363,39 @@ impl Builder<'_, '_> {
         self.grow(STRAIGHT, self.code.len() + after, false);
     }
 
+    /// A long block, which may be a loop's body, and may end in a jump.
+    fn long_block(&mut self, length: usize) {
+        let body = |builder: &mut Self| {
+            builder.grow(LONG, length, false);
+            Some(())
+        };
+        // A branch reaches back over a thousand instructions.
+        let loops = length < 1000 && self.entropy.one_in(3);
+        if !loops || self.attempt(|builder| builder.repeat(2, body)).is_none() {
+            body(self);
+        }
+        if self.entropy.one_in(2) {
+            self.gadget(BLOCK_ENDS);
+        }
+    }
+
     fn hot_loop(&mut self, length: usize) {
         let before = self.entropy.pick(&[0, 0, 0, 2]);
         self.grow(STRAIGHT, before, false);
-        self.mix.zeros = self.mix.zeros.div_ceil(2).max(4);
+        self.mix.zeros = self.mix.zeros.div_ceil(4).max(3);
         let turns = self.hot_turns();
+        let weights = self.entropy.pick(&[HOT, HOT, HOT, FLOAT, MEMORY, IDIOMS, BRANCHES]);
+        let is_wide = self.entropy.one_in(2);
         let hot = (0..4).find_map(|_| {
             self.attempt(|builder| {
                 let start = builder.code.len();
-                let counter = builder.repeat(turns, |builder| {
-                    builder.grow(HOT, start + length, false);
+                builder.repeat(turns, |builder| {
+                    match is_wide {
+                        true => builder.wide(length + 16, 4)?,
+                        false => builder.grow(weights, start + length, false),
+                    }
                     Some(())
-                })?;
-                // A function may run three times a turn.
-                let steps = 3 * (builder.code.len() - start + 4) as u64 * turns as u64;
-                (steps < crate::checks::exec::Program::MAX_STEPS).then_some(counter)
+                })
             })
         });
         match hot {

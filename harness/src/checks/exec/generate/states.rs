@@ -2,10 +2,10 @@
 
 use dissent_core::float::{F32, F64};
 use dissent_core::guest::alu::Width;
-use dissent_core::guest::riscv::{Isa, Meaning, NAN_BOX, Reg, Syntax};
+use dissent_core::guest::riscv::{Isa, Meaning, NAN_BOX, Op, Reg, Syntax};
 
-use super::floats::float;
-use super::integers::{integer, narrow_integer};
+use super::floats::{float, special};
+use super::integers::{corner, integer, narrow};
 use crate::checks::exec::case::{Program, State, float_mask};
 use crate::checks::exec::field::{Field, source_format, sources};
 use crate::entropy::Entropy;
@@ -15,8 +15,8 @@ pub struct Recipe {
     isa: Isa,
     /// What all of them share.
     pub base: State,
-    /// The integer registers that vary, each with the immediate beside its first use.
-    x: Vec<(Reg, u64)>,
+    /// The integer registers that vary, each with the immediates beside its uses.
+    x: Vec<(Reg, Vec<u64>)>,
     /// The floating-point registers that vary, each with the format of its first use.
     f: Vec<(Reg, Width)>,
     uses_fcsr: bool,
@@ -29,18 +29,27 @@ pub struct Recipe {
 impl Recipe {
     /// `varies` says which integer registers the states may choose.
     pub fn new(program: &Program, base: State, varies: impl Fn(Reg) -> bool) -> Self {
-        let (mut x, mut f, mut loads) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut x_seen, mut f_seen, mut uses_fcsr) = ([false; 32], [false; 32], false);
+        let mut x: Vec<(Reg, Vec<u64>)> = Vec::new();
+        let (mut f, mut loads) = (Vec::new(), Vec::new());
+        let (mut x_index, mut f_seen, mut uses_fcsr) = ([None; 32], [false; 32], false);
+        let has_singles =
+            program.body().any(|placed| source_format(&placed.inst) == Some(Width::W32));
         for inst in program.body().map(|placed| &placed.inst) {
             let number = inst.operands().find(|(operand, _)| operand.syntax == Syntax::Number);
+            let is_copy = inst.op == Op::FsgnjD && inst.rs1 == inst.rs2;
             for source in sources(inst) {
                 match source {
-                    Field::X(reg)
-                        if reg != Reg::Zero
-                            && varies(reg)
-                            && !std::mem::replace(&mut x_seen[reg as usize], true) =>
-                    {
-                        x.push((reg, number.map_or(0, |(_, value)| value as u64)));
+                    Field::X(reg) if reg != Reg::Zero && varies(reg) => {
+                        let index = *x_index[reg as usize].get_or_insert_with(|| {
+                            x.push((reg, Vec::new()));
+                            x.len() - 1
+                        });
+                        x[index].1.extend(number.map(|(_, value)| value as u64));
+                    }
+                    // A copy says nothing of the format in which its value is used.
+                    Field::F(reg) if is_copy && has_singles && !f_seen[reg as usize] => {
+                        f_seen[reg as usize] = true;
+                        f.push((reg, Width::W32));
                     }
                     Field::F(reg) if !std::mem::replace(&mut f_seen[reg as usize], true) => {
                         f.extend(source_format(inst).map(|format| (reg, format)));
@@ -73,19 +82,21 @@ impl Recipe {
     pub fn state(&self, entropy: &mut Entropy) -> State {
         let mut state = self.base.clone();
         let mut last = [0; 2];
-        for &(reg, immediate) in &self.x {
-            let near =
-                [last[0], last[1], last[1], if immediate == 0 { last[1] } else { immediate }];
-            let value = match self.isa.width() {
-                Width::W32 => narrow_integer(entropy, &near),
-                Width::W64 => integer(entropy, &near),
-            };
-            state.x[reg as usize] = value;
+        // Some bugs need a corner in every operand at once, which is too rare by chance.
+        let corners = entropy.one_in(6);
+        for (reg, immediates) in &self.x {
+            let immediate = if immediates.is_empty() { last[1] } else { entropy.pick(immediates) };
+            let near = [last[0], last[1], last[1], immediate];
+            let value = if corners { corner(entropy) } else { integer(entropy, &near) };
+            let value = if self.isa.width() == Width::W32 { narrow(value) } else { value };
+            state.x[*reg as usize] = value;
             last = [last[1], value];
         }
         let (mut singles, mut doubles) = ([None; 2], [None; 2]);
         for &(reg, format) in &self.f {
             let bits = match format {
+                Width::W64 if corners => special::<F64>(entropy),
+                Width::W32 if corners => special::<F32>(entropy) | NAN_BOX,
                 Width::W64 => float::<F64>(entropy, &mut doubles),
                 Width::W32 => float::<F32>(entropy, &mut singles) | self.boxing(entropy),
             };

@@ -4,7 +4,7 @@ use dissent_core::guest::riscv::{FRM, Inst, Isa, Op, Reg, TABLE};
 
 use super::builder::Builder;
 use super::catalog::Family;
-use crate::checks::exec::field::{is_atomic, writes_memory};
+use crate::checks::exec::field::is_atomic;
 use crate::subjects::{Need, Traps};
 
 /// The major opcode of control-register accesses and privileged instructions.
@@ -22,6 +22,7 @@ impl Builder<'_, '_> {
         let trapping = match self.entropy.below(if platform.strict { 16 } else { 7 }) {
             0 => Inst::blank(self.pick_among(&[Op::Ebreak, Op::CEbreak])?),
             1 => Inst::decode(self.catalog.isa, &[self.entropy.pick(&[0, 0xff]); 4])?,
+            2..=6 if !platform.meets(Need::Protected) => return None,
             2 => {
                 let (op, target) = (
                     self.pick_op(Family::JumpRegister)?,
@@ -38,7 +39,7 @@ impl Builder<'_, '_> {
                 let (meaning, size) =
                     (op.row().meaning, i64::from(op.row().meaning.access_size()?));
                 let may_straddle =
-                    self.mix.misaligned && !writes_memory(meaning) && !is_atomic(meaning);
+                    self.mix.misaligned && !meaning.writes_memory() && !is_atomic(meaning);
                 let offset = if may_straddle {
                     -self.entropy.between(0, size - 1)
                 } else {
@@ -100,7 +101,11 @@ impl Builder<'_, '_> {
             operands &= self.entropy.bits() as u32;
         }
         let flip = if self.entropy.one_in(2) { 1 << self.entropy.between(2, 31) } else { 0 };
-        let word = (row.bits | operands & !row.mask) ^ flip;
+        let mut word = (row.bits | operands & !row.mask) ^ flip;
+        if isa.contains(Isa::C) && self.entropy.one_in(2) {
+            // Whole blocks of the compressed encodings are far from any instruction.
+            word = self.entropy.bits() as u16 as u32 & !(1 << self.entropy.below(2));
+        }
         let widest = (isa - Isa::E) | Isa::EXTENSIONS;
         let illegal = Inst::decode(widest, &word.to_le_bytes()).filter(Inst::is_illegal)?;
         (word & 0x7f != SYSTEM).then_some(illegal)

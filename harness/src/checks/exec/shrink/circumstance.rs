@@ -1,23 +1,18 @@
-//! Finds out what a short case depends on besides its opcodes, so that one bug gets one title.
-//!
-//! A bug in a register, a placement or a mode shows in many opcodes. Where plain opcodes show it
-//! under the same circumstance, and not without, they stand for all the rest.
+//! Finds out what a short case depends on besides its opcodes.
 
 use dissent_core::float::{F32, Format};
 use dissent_core::guest::alu::Width;
-use dissent_core::guest::riscv::{Inst, Isa, Meaning, NAN_BOX, Op, Reg, Slot, Syntax};
+use dissent_core::guest::riscv::{Isa, NAN_BOX, Reg, Slot, Syntax};
 use serde::{Deserialize, Serialize};
 
 use super::edit::expanded;
-use super::{Change, Place, Proof, Session};
+use super::{Change, Place, Session};
 use crate::checks::exec::case::Case;
-use crate::checks::exec::compare::{LONG, NOT_BOXED};
+use crate::checks::exec::compare::LONG;
 use crate::checks::exec::field::{
     Field, has_target, is_read, is_written, mentions, source_format, sources,
 };
-use crate::checks::exec::generate::{Family, MAX_STARTS, Recipe};
 use crate::checks::exec::trace::Trace;
-use crate::entropy::Entropy;
 use crate::subjects::Need;
 
 /// Something that a divergence needs, apart from its opcodes and their values.
@@ -34,10 +29,12 @@ pub enum Circumstance {
     Unboxed,
     /// A rounding mode other than the default.
     Rounding,
+    /// Not its opcode: others show it too.
+    RelatedOpcodes,
 }
 
 impl Circumstance {
-    const ALL: [Self; 5] =
+    const REMOVABLE: [Self; 5] =
         [Self::Placement, Self::Registers, Self::Misaligned, Self::Unboxed, Self::Rounding];
 
     /// Its part of a title.
@@ -48,6 +45,7 @@ impl Circumstance {
             Self::Misaligned => "when misaligned",
             Self::Unboxed => "with an unboxed operand",
             Self::Rounding => "with certain rounding modes",
+            Self::RelatedOpcodes => "as in related opcodes",
         }
     }
 }
@@ -106,52 +104,14 @@ pub(super) fn renamed(case: &Case, shunned: &[Field], apart: bool) -> Option<Cas
     Some(new)
 }
 
-/// The plain opcodes that can stand for `inst`, in order.
-fn stand_ins(inst: &Inst) -> &'static [Op] {
-    use Op::*;
-    let writes_x = mentions(inst).next().is_some_and(|first| matches!(first, Field::X(_)));
-    let has_rs2 = sources(inst).count() > 1;
-    match (inst.meaning(), Family::of(inst.meaning())) {
-        _ if inst.size() == 2 && Family::of(inst.meaning()) == Some(Family::Integer) => {
-            &[CAddi, CSlli, CAdd]
-        }
-        (_, Some(Family::Integer)) if has_rs2 => &[Addi, Xori, Add, Xor],
-        (_, Some(Family::Integer)) => &[Addi, Xori],
-        (Meaning::Load(_) | Meaning::LoadUnsigned(_), _) => &[Lb, Lh, Lw, Ld],
-        (Meaning::Store(_), _) => &[Sb, Sh, Sw, Sd],
-        (Meaning::Atomic(..), _) => &[AmoswapW, AmoaddW, AmoswapD, AmoaddD],
-        (Meaning::Branch(_), _) => &[Beq, Bne, Blt, Bge],
-        (Meaning::Float(..), _) if writes_x => {
-            &[FeqS, FltS, FcvtWS, FcvtWuS, FeqD, FltD, FcvtWD, FcvtWuD]
-        }
-        (Meaning::Float(..) | Meaning::MoveToFloat(_), _) => &[FaddS, FmulS, FaddD, FmulD],
-        _ => &[],
-    }
-}
-
-/// An instruction of `op` with the operands of `inst`, as far as it has them.
-fn with_opcode(inst: &Inst, op: Op) -> Inst {
-    let mut new = Inst::blank(op);
-    for operand in op.row().operands {
-        let alike = inst
-            .op
-            .row()
-            .operands
-            .iter()
-            .any(|old| old.syntax == operand.syntax && old.slot == operand.slot);
-        let value = match operand.slot {
-            Slot::Imm(_) if !alike => 0,
-            Slot::Rs2 if !alike => inst.rs1 as i32,
-            _ => operand.get(inst),
-        };
-        operand.set(&mut new, value);
-    }
-    new
-}
-
 impl Session<'_, '_> {
     /// `case` without `circumstance`; `None` if it has none, or it cannot be taken away.
-    fn without(&mut self, case: &Case, trace: &Trace, circumstance: Circumstance) -> Option<Case> {
+    pub(super) fn without(
+        &mut self,
+        case: &Case,
+        trace: &Trace,
+        circumstance: Circumstance,
+    ) -> Option<Case> {
         let (mut plain, isa) = (case.clone(), case.program.isa);
         let keep = |_, inst| Change::Put(inst);
         match circumstance {
@@ -200,6 +160,7 @@ impl Session<'_, '_> {
                         .for_each(|mode| mode.set(&mut placed.inst, 0));
                 }
             }
+            Circumstance::RelatedOpcodes => {}
         }
         (plain != *case).then_some(plain)
     }
@@ -216,7 +177,7 @@ impl Session<'_, '_> {
             });
             removed |= self.attempt(full_size);
         }
-        for circumstance in Circumstance::ALL {
+        for circumstance in Circumstance::REMOVABLE {
             let (case, trace) = (self.case().clone(), self.trace().clone());
             let Some(plain) = self.without(&case, &trace, circumstance) else { continue };
             if self.validate(&plain).is_none() {
@@ -227,79 +188,7 @@ impl Session<'_, '_> {
                 needed.push(circumstance);
             }
         }
-        if !self.shrinker.exhausted() {
-            self.attempt(Some(Case { only_when: needed, ..self.case().clone() }));
-        }
+        self.attempt(Some(Case { only_when: needed, ..self.case().clone() }));
         removed && self.case().program.body().count() > 1
-    }
-
-    /// Replaces opcodes by plain ones where the bug is evidently not theirs.
-    pub(super) fn generalise(&mut self) {
-        let size = self.case().program.body().count();
-        let of_family = !self.case().only_when.is_empty()
-            || self.shrinker.divergence().title.contains(NOT_BOXED);
-        if size > LONG || size == 1 && !of_family && self.case().starts.len() == 1 {
-            return;
-        }
-        for index in 0..self.case().program.code.len() {
-            let Some(inst) = self.case().program.code.get(index).map(|placed| placed.inst) else {
-                break;
-            };
-            let ops = stand_ins(&inst);
-            let plainer = ops.iter().position(|&op| op == inst.op).unwrap_or(ops.len());
-            let first =
-                (0..plainer).find_map(|nth| Some((nth, self.witness(index, ops[nth], size == 1)?)));
-            let Some((nth, proof)) = first else { continue };
-            // A lone instruction has only its circumstance in common with another, so it takes two.
-            if size > 1
-                || ops[nth + 1..]
-                    .iter()
-                    .any(|&op| op == inst.op || self.witness(index, op, true).is_some())
-            {
-                self.keep(proof);
-            }
-        }
-    }
-
-    /// The best case with `op` at `index`, if it diverges in the same way and for the same reason.
-    fn witness(&mut self, index: usize, op: Op, search: bool) -> Option<Proof> {
-        let kind = |title: &str| title.split_once(": ").map(|(_, kind)| kind.to_owned());
-        let mut case = self.case().clone();
-        let inst = with_opcode(&case.program.code[index].inst, op);
-        (inst.size() == case.program.code[index].inst.size()).then_some(())?;
-        case.program.code[index].inst = inst;
-        if search && case.starts.len() == 1 {
-            let recipe = Recipe::new(&case.program, case.starts[0].clone(), |reg| {
-                inst.meaning().access_size().is_none() || reg != inst.rs1
-            });
-            let mut entropy = Entropy::from_seed(0);
-            case.starts.extend((1..MAX_STARTS).map(|_| recipe.state(&mut entropy)));
-            let input = self.prove(Some(case.clone()))?.divergence.input;
-            case.starts = vec![case.starts.swap_remove(input)];
-        }
-        let proof = self.prove(Some(case))?;
-        (kind(&proof.divergence.title) == kind(&self.shrinker.divergence().title)).then_some(())?;
-        let trace = proof.traces.last()?;
-        for &circumstance in &proof.case.only_when {
-            let plain = self.without(&proof.case, trace, circumstance)?;
-            self.prove(Some(plain)).is_none().then_some(())?;
-        }
-        // The new opcode may have a bug of its own, which would then show without the others.
-        let alone = proof.case.program.body().count() > 1 && {
-            let step = trace.steps.iter().position(|step| step.index == index)?;
-            let before = self.shrinker.judge().tracer.trace(
-                &proof.case.program,
-                proof.case.starts.last()?,
-                step,
-            );
-            let mut lone = Case { starts: vec![before.outcome.state], ..proof.case.clone() };
-            lone.program.entry = before.outcome.pc;
-            let only = |i, inst| if i == index { Change::Put(inst) } else { Change::Drop };
-            let lone = Self::editing(self.shrinker, &lone, trace, |editor| {
-                editor.apply(Place::Same, only)
-            });
-            self.prove(lone).is_some()
-        };
-        (!alone).then_some(proof)
     }
 }

@@ -2,6 +2,7 @@
 
 mod circumstance;
 mod edit;
+mod generalise;
 mod polish;
 mod structure;
 
@@ -40,12 +41,32 @@ impl<'a, 'b> Session<'a, 'b> {
 
     /// Everything that may change the finding's title.
     pub fn shrink(mut self) {
-        self.reduce_starts();
+        // A case from a file may carry what an earlier shrink found on another subject.
+        self.attempt(Some(Case { only_when: Vec::new(), ..self.case().clone() }));
+        let (case, input) = (self.case().clone(), self.shrinker.divergence().input);
+        if !self.attempt(self.with_starts([case.starts[input].clone()])) {
+            if self.shrinker.probe(&case).is_none() {
+                // It needs the programs that ran before it, so no smaller case can show it.
+                let divergence = self.shrinker.divergence().clone();
+                return self.shrinker.keep(case, Divergence { suspects: Vec::new(), ..divergence });
+            } else if case.starts.len() > 1 {
+                self.reduce_starts();
+            }
+        }
         self.reduce_program();
         if self.remove_circumstances() {
             self.reduce_program();
         }
+        // What the generator should leave out is what it made, not the opcodes that stand for it.
+        let suspects = self.shrinker.divergence().suspects.clone();
         self.generalise();
+        let Proof { case, divergence, .. } = self.best();
+        self.shrinker.keep(case, Divergence { suspects, ..divergence });
+    }
+
+    fn best(&self) -> Proof {
+        let divergence = self.shrinker.divergence().clone();
+        Proof { case: self.case().clone(), traces: self.traces.clone(), divergence }
     }
 
     fn case(&self) -> &Case {

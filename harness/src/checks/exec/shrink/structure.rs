@@ -10,17 +10,14 @@ use crate::checks::exec::field::{Field, destination, has_target, sources};
 const MAX_GROUPS: usize = 24;
 
 impl Session<'_, '_> {
-    fn with_starts(&self, starts: impl Into<Vec<State>>) -> Option<Case> {
+    pub(super) fn with_starts(&self, starts: impl Into<Vec<State>>) -> Option<Case> {
         Some(Case { starts: starts.into(), stored: Vec::new(), ..self.case().clone() })
     }
 
-    /// Leaves the start that diverges last, and before it only what warms the subject up.
+    /// For a start that does not diverge alone: leaves before it only what warms the subject up.
     pub(super) fn reduce_starts(&mut self) {
         let starts = self.case().starts[..=self.shrinker.divergence().input].to_vec();
         let (first, last) = (starts[0].clone(), starts[starts.len() - 1].clone());
-        if self.case().starts.len() == 1 || self.attempt(self.with_starts([last.clone()])) {
-            return;
-        }
         // A stray write is blamed on the last start, whichever made it.
         self.attempt(self.with_starts(&starts[..]));
         if !self.attempt(self.with_starts([first.clone(), last.clone()])) {
@@ -43,7 +40,20 @@ impl Session<'_, '_> {
         }
     }
 
+    /// Starts with patched instructions in place, in case the bug is theirs and not the patch's.
+    fn patch_beforehand(&mut self) {
+        let mut case = self.case().clone();
+        for step in &self.trace().steps {
+            let placed = &mut case.program.code[step.index];
+            if placed.inst.size() == step.inst.size() {
+                placed.inst = step.inst;
+            }
+        }
+        self.attempt(Some(case));
+    }
+
     pub(super) fn reduce_program(&mut self) {
+        self.patch_beforehand();
         loop {
             let before = self.size();
             self.cut_tail();
@@ -117,7 +127,7 @@ impl Session<'_, '_> {
         let mut case = self.with_starts(self.case().starts.clone())?;
         let trace = self.shrinker.judge().tracer.trace(&case.program, &case.starts[0], step);
         (case.program.entry, case.starts[0]) = (trace.outcome.pc, trace.outcome.state);
-        trace.resumable.then_some(case)
+        Some(case)
     }
 
     /// Replaces a short run by the instructions that it executed, without its jumps and branches.

@@ -1,0 +1,113 @@
+//! Each of Unicorn's errata still reproduces, is repaired, and is no wider than the departure.
+
+use dissent::check::{Check, Options, Registered, Tally, Verdict};
+use dissent::checks::exec::{Case, Exec, Placed};
+use dissent::corpus::Document;
+use dissent::oracles::{qemu, unicorn::Errata};
+use dissent::subjects::{Choice, Platform};
+use dissent_core::guest::riscv::{Inst, Isa};
+use dissent_core::interp::Engine;
+
+use crate::{Sandbox, campaign, in_repository, titles};
+
+fn options(subject: Choice) -> Options {
+    Options { subject: Some(subject), with_oracle: true, ..Options::default() }
+}
+
+#[test]
+fn each_erratum_has_a_case_that_needs_it() {
+    for name in Errata::all().names() {
+        let path = in_repository(&format!("corpora/exec/{}.case", name.replacen('-', "/", 1)));
+        let document = Document::read(path.as_ref()).unwrap();
+        let (raw, case) = Exec::load(&document, &options(Choice::Unicorn)).unwrap();
+        let divergence = raw.replay(&case).unwrap().divergence();
+        assert_eq!(divergence.unwrap_or_else(|| panic!("{name} is gone")).title, document.title());
+
+        let (repaired, case) =
+            Exec::load(&document, &options(Choice::Engine(Engine::Match))).unwrap();
+        let mut tally = Tally::default();
+        let verdict = repaired.judge(&mut repaired.open().unwrap(), &case, &mut tally).unwrap();
+        assert_eq!(verdict.divergence(), None, "{name}");
+        assert!(tally.errata.contains_key(name), "{name}: {tally:?}");
+    }
+}
+
+#[test]
+fn qemu_is_excused_only_where_it_departs() {
+    let sandbox = Sandbox::new();
+    let is_7_2 = sandbox.run("qemu-riscv64 --version").output.contains("version 7.2.");
+    for erratum in &qemu::ERRATA {
+        let path =
+            in_repository(&format!("corpora/exec/{}.case", erratum.name.replacen('-', "/", 1)));
+        let departs =
+            sandbox.run(&format!("dissent replay {path} --subject 'qemu-riscv64 {{elf}}'")).code
+                == Some(1);
+        assert!(departs || !is_7_2, "{} is gone", erratum.name);
+
+        let document = Document::read(path.as_ref()).unwrap();
+        let (check, mut case) =
+            Exec::load(&document, &options(Choice::Engine(Engine::Match))).unwrap();
+        let mut judge = check.open().unwrap();
+        let mut verdict =
+            |case: &Case| check.judge(&mut judge, case, &mut Tally::default()).unwrap();
+        assert_eq!(
+            verdict(&case),
+            if departs { Verdict::Excused(erratum.name) } else { Verdict::Agree }
+        );
+        case.starts[0].x[1..].fill(1 << 32);
+        assert_eq!(verdict(&case), Verdict::Agree);
+    }
+}
+
+#[test]
+fn the_reserved_encodings_that_are_repaired_are_just_those_that_run() {
+    for isa in [Isa::RV32GC, Isa::RV64GC] {
+        let open = |subject| {
+            let check =
+                Exec::configure(&Options { isa: Some(isa), ..options(subject) }).unwrap().remove(0);
+            (check.open().unwrap(), check)
+        };
+        let (mut raw, mut repaired) = (open(Choice::Unicorn), open(Choice::Engine(Engine::Match)));
+        let mut case = Case::empty(isa, Platform::precise().layout());
+        let (address, mut running) = (case.program.entry, 0);
+        let halfwords = (0..=u16::MAX).filter_map(|bits| Inst::decode(isa, &bits.to_le_bytes()));
+        for inst in halfwords.filter(Inst::is_illegal) {
+            case.program.code = vec![Placed { address, inst }, Placed::exit(address + 2)];
+            let mut tally = Tally::default();
+            let title =
+                raw.1.judge(&mut raw.0, &case, &mut tally).unwrap().divergence().unwrap().title;
+            let verdict = repaired.1.judge(&mut repaired.0, &case, &mut tally).unwrap();
+            assert_eq!(verdict, Verdict::Agree, "{inst} on {isa}");
+            let runs = title.ends_with("missing trap");
+            assert_eq!(
+                tally.errata.contains_key("unicorn-reserved-encoding"),
+                runs,
+                "{inst} on {isa}: {title}"
+            );
+            running += usize::from(runs);
+        }
+        assert!(running > 2048);
+    }
+}
+
+#[test]
+fn a_campaign_rediscovers_each_departure_with_few_repeats() {
+    let summary = campaign(Exec::configure(&options(Choice::Unicorn)).unwrap().remove(0), 200_000);
+    let titles = titles(&summary);
+    for departure in [
+        "fadd.s: result not NaN-boxed",
+        "fclass.s: wrong result, with an unboxed operand",
+        "illegal 16-bit encoding: missing trap",
+        "illegal 32-bit encoding: wrong trap pc",
+        "amoswap.w: wrong trap cause",
+        "fmin.s: wrong result",
+        "fmadd.d: wrong flags",
+    ] {
+        assert!(
+            titles.iter().any(|title| title.starts_with(departure)),
+            "{departure}: {titles:#?}"
+        );
+    }
+    assert!(titles.len() <= 12, "{titles:#?}");
+    assert!(summary.findings.iter().all(|finding| finding.instructions <= 2));
+}

@@ -1,0 +1,141 @@
+//! Planted mistakes are found, shrunk and told apart. `ci/bench scoring` times the same search.
+
+use std::num::NonZero;
+
+use dissent::campaign::{Campaign, Finding, Lane, Limit};
+use dissent::checks::exec::Exec;
+use dissent::subjects::Platform;
+use dissent_core::guest::riscv::Isa;
+use rayon::prelude::*;
+
+use crate::planted::{self, Emulator, Mistake, Needs};
+use crate::{Sandbox, campaign, titles};
+
+/// About what a command runs in five seconds.
+const CASES: u64 = 200_000;
+
+pub fn in_process(names: &'static str) -> Exec {
+    let make = move || Emulator::new(planted::named(names));
+    Exec::of_subject(Isa::RV64GC, Platform::default(), make).unwrap()
+}
+
+/// A command line that runs an ELF with the named mistakes. The test harness prints a banner first.
+pub fn as_command(names: &str) -> String {
+    let this = std::env::current_exe().unwrap();
+    let (names, this) = (format!("MISTAKES={names}"), this.to_str().unwrap());
+    shell_words::join([
+        "env",
+        &names,
+        "ELF={elf}",
+        this,
+        "--ignored",
+        "--nocapture",
+        "--exact",
+        "mistakes::emulate",
+    ])
+}
+
+/// The `--subject` option for [`as_command`].
+pub fn subject(names: &str) -> String {
+    format!("--subject {}", shell_words::quote(&as_command(names)))
+}
+
+#[test]
+#[ignore = "not a test: the others run it as their subject"]
+fn emulate() {
+    if let (Ok(names), Ok(elf)) = (std::env::var("MISTAKES"), std::env::var("ELF")) {
+        Emulator::new(planted::named(&names)).run_elf(elf.as_ref());
+    }
+}
+
+fn first_finding(check: Exec) -> Option<Finding> {
+    let jobs = NonZero::<usize>::MIN;
+    let campaign = Campaign { fail_fast: true, jobs, ..Campaign::new(Limit::Cases(CASES)) };
+    campaign.run(&[Lane::new(check)], &()).unwrap().findings.pop()
+}
+
+#[track_caller]
+fn assert_found_and_short(mistakes: &[&'static Mistake], check: fn(&'static str) -> Exec) {
+    let findings: Vec<_> =
+        mistakes.par_iter().map(|mistake| first_finding(check(mistake.name))).collect();
+    let missed = mistakes.iter().zip(&findings).filter(|(_, finding)| finding.is_none());
+    let missed = Vec::from_iter(missed.map(|(mistake, _)| mistake.name));
+    assert!(missed.len() <= mistakes.len().div_ceil(20), "missed {missed:?}");
+    let mut lengths = Vec::from_iter(findings.iter().flatten().map(|finding| finding.instructions));
+    lengths.sort();
+    assert!(lengths[lengths.len() / 2] <= 3, "{lengths:?}");
+}
+
+#[test]
+fn mistakes_are_found_in_process() {
+    let mistakes = Vec::from_iter(planted::all());
+    let hard = mistakes.iter().filter(|mistake| mistake.needs != Needs::Operands).count();
+    assert!(mistakes.len() >= 50 && 3 * hard >= mistakes.len());
+    assert_found_and_short(&mistakes, in_process);
+}
+
+#[test]
+fn mistakes_are_found_by_command() {
+    let check = |name| {
+        Exec::of_command(Isa::RV64GC, Platform::default(), as_command(name).parse().unwrap())
+            .unwrap()
+    };
+    assert_found_and_short(&Vec::from_iter(planted::all().step_by(13)), check);
+}
+
+#[test]
+fn a_correct_emulator_raises_no_alarm() {
+    campaign(in_process("none"), 30_000).assert_clean();
+    Sandbox::new()
+        .run(&format!("dissent run --cases 10000 --seed 1 {}", subject("none")))
+        .expect(0, "No divergence");
+}
+
+#[test]
+fn common_mistakes_hide_no_others_and_each_is_reported_once() {
+    let names = "sllw_takes_six_bits,divuw_zero_extends,sltiu_zero_extends,div_overflow_crashes,\
+                 fmin_takes_zeros_as_equal,fmax_of_two_nans_keeps_one,lui_addi_near_miss_drops_a_write";
+    let summary = campaign(in_process(names), 100_000);
+    let mut titles = titles(&summary);
+    titles.sort();
+    let expected = [
+        "div: panic",
+        "divuw: wrong result",
+        "fmax.d: wrong result",
+        "fmin.d: wrong result",
+        "lui, addi: wrong result",
+        "sllw: wrong result",
+        "sltiu: wrong result",
+    ];
+    assert_eq!(titles, expected);
+}
+
+#[test]
+fn a_mistake_in_many_opcodes_gets_one_title() {
+    let summary = campaign(in_process("word_results_in_tp_are_zero_extended"), 50_000);
+    assert_eq!(
+        titles(&summary),
+        ["addiw: wrong result, with certain registers, as in related opcodes"]
+    );
+}
+
+#[test]
+fn shrinking_leaves_only_the_start_values_that_count() {
+    let finding = first_finding(in_process("mulh_of_two_minimums")).unwrap();
+    let start =
+        finding.text.split("[run.start]\n").nth(1).unwrap().split("[run.end]").next().unwrap();
+    assert!((1..=2).contains(&start.lines().count()), "{}", finding.text);
+    assert!(start.lines().all(|line| line.ends_with("\"0x8000000000000000\"")), "{}", finding.text);
+}
+
+#[test]
+fn a_mistake_in_set_up_code_is_a_finding_and_hides_no_other() {
+    let line = format!(
+        "dissent run --cases 6000 --seed 1 --json {}",
+        subject("fld_into_fs7_drops_a_bit,sllw_takes_six_bits")
+    );
+    let titles = Sandbox::new().run(&line).expect(1, "").titles();
+    for title in ["set-up code (fld, fsd): wrong result", "sllw: wrong result"] {
+        assert!(titles.iter().any(|found| found == title), "{titles:?}");
+    }
+}

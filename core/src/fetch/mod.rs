@@ -74,8 +74,8 @@ pub trait ProgramCounter<Memory> {
     /// Jumps to `target`. After `Break` or an error, the position is as it was.
     fn set_pc(&mut self, memory: &Memory, target: u64) -> MoveResult;
 
-    /// The fast path of a relative jump. It stores the target either way; false means that
-    /// [`Self::set_pc`] would not have continued there, and [`Self::failed_branch`] says why.
+    /// The fast path of a relative jump. It stores the target either way; false means that it
+    /// cannot be fetched as it stands, and [`Self::failed_branch`] has the last word.
     fn try_set_pc_relative(&mut self, memory: &Memory, instruction_size: u8, offset: i32) -> bool;
 
     /// Follows a false from [`Self::try_set_pc_relative`], and answers as [`Self::set_pc`] would

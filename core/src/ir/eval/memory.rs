@@ -5,6 +5,8 @@ use crate::ir::{Trap, Type};
 /// Regions of bytes, with nothing between them.
 #[derive(Debug, Default)]
 pub struct Memory {
+    /// The address of the last access that trapped.
+    pub fault: Option<u64>,
     big_endian: bool,
     mapped: Vec<Region>,
     /// Locals and run-time allocations, in ascending order.
@@ -46,7 +48,10 @@ impl Memory {
     pub fn bytes(&mut self, address: u64, length: usize) -> Result<&mut [u8], Trap> {
         let above = self.stack.partition_point(|region| region.start <= address);
         let mut regions = self.stack[..above].last_mut().into_iter().chain(&mut self.mapped);
-        regions.find_map(|region| region.slice(address, length)).ok_or(Trap::Memory)
+        regions.find_map(|region| region.slice(address, length)).ok_or_else(|| {
+            self.fault = Some(address);
+            Trap::Memory
+        })
     }
 
     /// Reads a value.

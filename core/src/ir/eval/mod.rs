@@ -56,6 +56,8 @@ pub struct Evaluator<'a> {
     pub memory: Memory,
     /// How many more instructions may run.
     pub fuel: u64,
+    /// If present, it receives every value that is computed or passed, with its function.
+    pub trace: Option<Vec<(Symbol, Value, u64)>>,
     module: &'a Module,
     float: FloatUnit,
     junk: u64,
@@ -83,6 +85,7 @@ impl<'a> Evaluator<'a> {
         Self {
             memory: Memory::new(machine.big_endian, (0x7f << 40) + (junk >> 24)),
             fuel: u64::MAX,
+            trace: None,
             module,
             float: FloatUnit::new(machine, junk),
             junk,
@@ -112,7 +115,8 @@ impl<'a> Evaluator<'a> {
                     let entered = self.enter(callee, &self.read(&frame, &call.args))?;
                     callers.push((std::mem::replace(&mut frame, entered), call));
                 } else {
-                    self.values[frame.base + inst.index()] = self.execute(&frame, inst)?;
+                    let result = self.execute(&frame, inst)?;
+ self.write(&frame, &[inst], &[result]);
                 }
                 continue;
             }
@@ -180,7 +184,11 @@ impl<'a> Evaluator<'a> {
 
     fn write(&mut self, frame: &Frame, values: &[Value], words: &[u64]) {
         for (&value, word) in values.iter().zip(words) {
-            self.values[frame.base + value.index()] = word & frame.function[value].ty.mask();
+            let word = word & frame.function[value].ty.mask();
+            self.values[frame.base + value.index()] = word;
+            if let Some(trace) = &mut self.trace {
+                trace.push((frame.symbol, value, word));
+            }
         }
     }
 

@@ -1,4 +1,145 @@
-//! The `ir` check.
+//! The `ir` check: random programs, by the evaluator and as compiled code.
+
+mod backend;
+mod case;
+mod file;
+mod generate;
+mod judge;
+mod linked;
+mod shrink;
+mod tidy;
+
+pub use backend::{Backend, Settings};
+pub use case::{Case, Ending, Input, Outcome};
+pub use judge::Judge;
+
+use crate::Result;
+use crate::campaign::Kind;
+use crate::check::{Check, Options, Registered, Shrinker, Steering, Tally, Verdict};
+use crate::corpus::Document;
+use crate::entropy::Entropy;
+use crate::oracles::backend::{self as oracles, gcc::Gcc};
 
 /// This check, for the registry.
-pub const KIND: Option<crate::campaign::Kind> = None;
+pub const KIND: Option<Kind> = Some(Kind::of::<Ir>());
+
+/// How compiled code is run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Route {
+    /// From memory, on the host's processor and in Unicorn.
+    #[default]
+    Memory,
+    /// As an object in a C program, with a function of gcc's in the middle of every call.
+    Gcc,
+}
+
+/// The check, for one target and route.
+#[derive(Debug, Clone)]
+pub struct Ir {
+    /// What is judged.
+    pub backend: Backend,
+    /// How its code is run.
+    pub route: Route,
+}
+
+impl Ir {
+    /// The check of `backend` from memory.
+    pub fn new(backend: Backend) -> Self {
+        Self { backend, route: Route::Memory }
+    }
+
+    /// The command without which there is no [`Route::Gcc`].
+    fn gcc_lacks(&self) -> Option<&'static str> {
+        let target = &self.backend.target;
+        if target.machine.big_endian { None } else { Gcc::missing(target) }
+    }
+}
+
+impl Check for Ir {
+    type Case = Case;
+    type Judge = Judge;
+
+    const NAME: &'static str = "ir";
+
+    fn variant(&self) -> String {
+        let route = if self.route == Route::Gcc { "+gcc" } else { "" };
+        format!("{}{route}", self.backend.target.name)
+    }
+
+    fn chunk_cases(&self) -> u64 {
+        match self.route {
+            Route::Memory => 2048,
+            Route::Gcc => 128,
+        }
+    }
+
+    fn batch_programs(&self) -> usize {
+        if self.route == Route::Gcc { 64 } else { 1 }
+    }
+
+    fn gaps(&self) -> Vec<String> {
+        let name = self.backend.target.name;
+        let unrun = !oracles::can_run(&self.backend.target);
+        let unrun = unrun.then(|| format!("running {name} code from memory (needs the unicorn feature)"));
+        let unlinked = self.gcc_lacks().map(|tool| format!("calls between {name} code and C (needs {tool})"));
+        unrun.into_iter().chain(unlinked).collect()
+    }
+
+    fn open(&self) -> Result<Judge> {
+        Judge::open(self)
+    }
+
+    fn generate(&self, entropy: &mut Entropy, steering: &Steering) -> Case {
+        generate::case(entropy, steering, &self.backend.target, self.route)
+    }
+
+    fn cases(&self, case: &Case) -> u64 {
+        case.inputs.len() as u64
+    }
+
+    fn judge(&self, judge: &mut Judge, case: &Case, tally: &mut Tally) -> Result<Verdict> {
+        Ok(self.judge_batch(judge, std::slice::from_ref(case), tally)?.remove(0))
+    }
+
+    fn judge_batch(&self, judge: &mut Judge, cases: &[Case], tally: &mut Tally) -> Result<Vec<Verdict>> {
+        judge.all(&self.backend, cases, tally)
+    }
+
+    fn shrink(&self, shrinker: &mut Shrinker<Self>) {
+        shrink::shrink(shrinker, self.backend.target.machine);
+    }
+
+    fn polish(&self, shrinker: &mut Shrinker<Self>) {
+        shrink::polish(shrinker);
+    }
+
+    fn write(&self, _: &mut Judge, case: &Case) -> Result<String> {
+        file::write(self, case)
+    }
+}
+
+impl Registered for Ir {
+    fn configure(options: &Options) -> Result<Vec<Self>> {
+        let mut all = Vec::new();
+        for target in oracles::targets(options)? {
+            let check = Self::new(Backend::new(target));
+            let links = !options.in_process_only && !target.machine.big_endian && check.gcc_lacks().is_none();
+            let linked = links.then(|| Self { route: Route::Gcc, ..check.clone() });
+            all.extend([check].into_iter().chain(linked));
+        }
+        Ok(all)
+    }
+
+    fn load(document: &Document, options: &Options) -> Result<(Self, Case)> {
+        let (check, mut case) = file::read(document)?;
+        if options.with_oracle {
+            case.inputs.iter_mut().for_each(|input| input.expected = None);
+        }
+        Ok((check, case))
+    }
+
+    fn replay(&self, case: &Case) -> Result<Verdict> {
+        self.judge(&mut self.open()?, case, &mut Tally::default())
+    }
+}

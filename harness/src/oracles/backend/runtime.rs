@@ -16,7 +16,8 @@ pub const SECRET: u64 = 0x5ec2_e7a1_a1e7_c25e;
 /// Where compiled code starts.
 pub const IMAGE: u64 = CODE + 256;
 
-const CHKSTK: u64 = CODE + 64;
+/// `__chkstk`.
+pub const CHKSTK: u64 = CODE + 64;
 const FMA: u64 = CODE + 128;
 const FMAF: u64 = CODE + 144;
 

@@ -31,7 +31,8 @@ pub struct Machine {
 }
 
 fn targets() -> impl TypedValueParser<Value = &'static Target> {
-    PossibleValuesParser::new(Target::ALL.map(|target| target.name)).try_map(|name| backend::target(&name))
+    PossibleValuesParser::new(Target::ALL.map(|target| target.name))
+        .try_map(|name| backend::target(&name))
 }
 
 #[derive(Debug, clap::Args)]
@@ -66,7 +67,10 @@ impl Command {
         match self {
             Self::Compile(compile) => compile.execute()?,
             Self::Listing(Machine { target }) => {
-                print(String::from_iter(listing(target).iter().map(|line| format!("{line}\n"))).as_bytes())?;
+                print(
+                    String::from_iter(listing(target).iter().map(|line| format!("{line}\n")))
+                        .as_bytes(),
+                )?;
             }
         }
         Ok(ExitCode::SUCCESS)
@@ -77,21 +81,34 @@ impl Command {
 fn print(bytes: &[u8]) -> Result<()> {
     let mut out = std::io::stdout().lock();
     match out.write_all(bytes).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Error::io("standard output")(error)),
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Error::io("standard output")(error))
+        }
         _ => Ok(()),
     }
 }
 
 impl Compile {
     fn execute(self) -> Result<()> {
-        let mut compiler = Compiler::new(self.machine.target, self.settings.options(false)).map_err(Error::new)?;
+        let mut compiler =
+            Compiler::new(self.machine.target, self.settings.options(false)).map_err(Error::new)?;
         let (path, text) = (&self.source, read_text(&self.source)?);
-        if self.output.canonicalize().is_ok_and(|output| path.canonicalize().is_ok_and(|source| source == output)) {
-            return Err(Error::new(format!("{}: the output would overwrite the source", path.display())));
+        if self
+            .output
+            .canonicalize()
+            .is_ok_and(|output| path.canonicalize().is_ok_and(|source| source == output))
+        {
+            return Err(Error::new(format!(
+                "{}: the output would overwrite the source",
+                path.display()
+            )));
         }
-        let (module, map) = ir::parse_mapped(&text).map_err(|error| Error::at(path, &text, error.span, &error.message))?;
+        let (module, map) = ir::parse_mapped(&text)
+            .map_err(|error| Error::at(path, &text, error.span, &error.message))?;
         let unit = compiler.compile_module(&module).map_err(|error| match error {
-            codegen::Error::InFunction { symbol, source } => Error::at(path, &text, map.span(symbol, Place::Header), &source.to_string()),
+            codegen::Error::InFunction { symbol, source } => {
+                Error::at(path, &text, map.span(symbol, Place::Header), &source.to_string())
+            }
             other => Error::new(other),
         })?;
         let bytes = match self.emit {
@@ -100,6 +117,10 @@ impl Compile {
             Emit::Mir => Ok(unit.machine_ir().into_bytes()),
         };
         let bytes = bytes.map_err(Error::new)?;
-        if self.output == Path::new("-") { print(&bytes) } else { write_whole(&self.output, &bytes, 0o666) }
+        if self.output == Path::new("-") {
+            print(&bytes)
+        } else {
+            write_whole(&self.output, &bytes, 0o666)
+        }
     }
 }

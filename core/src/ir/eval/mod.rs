@@ -116,7 +116,7 @@ impl<'a> Evaluator<'a> {
                     callers.push((std::mem::replace(&mut frame, entered), call));
                 } else {
                     let result = self.execute(&frame, inst)?;
- self.write(&frame, &[inst], &[result]);
+                    self.write(&frame, &[inst], &[result]);
                 }
                 continue;
             }

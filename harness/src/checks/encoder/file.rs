@@ -51,7 +51,11 @@ struct File {
 }
 
 /// `judged` gives each line, and whether its answer is right.
-pub fn write(target: &Target, case: &Case, judged: impl Iterator<Item = (bool, Line)>) -> Result<String> {
+pub fn write(
+    target: &Target,
+    case: &Case,
+    judged: impl Iterator<Item = (bool, Line)>,
+) -> Result<String> {
     let Inst { opcode, regs, mem, imm } = case.inst;
     let (mut right, mut wrong) = (Vec::new(), Vec::new());
     for (agrees, line) in judged {
@@ -81,10 +85,16 @@ pub fn read(document: &Document) -> Result<(&'static Target, Case)> {
     let file: File = document.body()?;
     let target = oracles::target(&file.target).map_err(|error| document.error(error))?;
     let opcode = target.opcodes().find(|&opcode| target.opcode_name(opcode) == file.opcode);
-    let opcode = opcode.ok_or_else(|| document.error(format!("{} has no opcode `{}`", target.name, file.opcode)))?;
+    let opcode = opcode.ok_or_else(|| {
+        document.error(format!("{} has no opcode `{}`", target.name, file.opcode))
+    })?;
     let family = target.family(opcode);
     if file.registers.len() != family.registers() {
-        return Err(document.error(format!("`{}` takes {} registers", file.opcode, family.registers())));
+        return Err(document.error(format!(
+            "`{}` takes {} registers",
+            file.opcode,
+            family.registers()
+        )));
     }
     let area = match file.base {
         Some(_) => Area::Register,
@@ -92,7 +102,13 @@ pub fn read(document: &Document) -> Result<(&'static Target, Case)> {
         None => Area::None,
     };
     let (index, scale) = file.index.unwrap_or_default();
-    let mem = Mem { area, base: file.base.unwrap_or_default(), index, scale, disp: file.disp.unwrap_or_default() };
+    let mem = Mem {
+        area,
+        base: file.base.unwrap_or_default(),
+        index,
+        scale,
+        disp: file.disp.unwrap_or_default(),
+    };
     let inst = Inst::new(opcode, &file.registers).mem(mem).imm(file.imm.unwrap_or_default());
     let stored = Stored { right: file.right, wrong: file.wrong };
     Ok((target, Case { inst, high_bytes: file.high_bytes == Some(true), run: file.run, stored }))

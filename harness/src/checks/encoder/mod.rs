@@ -92,11 +92,25 @@ impl Encoder {
 
     fn diverged(&self, case: &Case, what: &str, kind: &str, detail: String) -> Verdict {
         let suspects = vec![self.target.family(case.inst.opcode).name.to_owned()];
-        Divergence { title: format!("{what}: {kind}"), detail, instructions: 1, suspects, ..Divergence::default() }.into()
+        Divergence {
+            title: format!("{what}: {kind}"),
+            detail,
+            instructions: 1,
+            suspects,
+            ..Divergence::default()
+        }
+        .into()
     }
 
-    fn judge_claims(&self, processor: Option<&mut Box<dyn Processor>>, case: &Case, tally: &mut Tally) -> Result<Verdict> {
-        let (Some(processor), Some(seed)) = (processor, case.run) else { return Ok(Verdict::Agree) };
+    fn judge_claims(
+        &self,
+        processor: Option<&mut Box<dyn Processor>>,
+        case: &Case,
+        tally: &mut Tally,
+    ) -> Result<Verdict> {
+        let (Some(processor), Some(seed)) = (processor, case.run) else {
+            return Ok(Verdict::Agree);
+        };
         let broken = claims::check(&self.target, &mut **processor, case.inst, seed, tally)?;
         let name = self.target.family(case.inst.opcode).name.to_ascii_lowercase();
         Ok(broken.map_or(Verdict::Agree, |(kind, detail)| self.diverged(case, &name, kind, detail)))
@@ -115,12 +129,22 @@ impl Judge {
         match (&line.answer, line.legal) {
             (Answer::Unsupported, _) | (Answer::Refused, false) => None,
             (Answer::Refused, true) => Some(("refused", format!("`{text}` is legal"))),
-            (Answer::Bytes(bytes), false) => Some(("accepted", format!("`{text}` is illegal, but gave {}", hex::encode(bytes)))),
+            (Answer::Bytes(bytes), false) => {
+                Some(("accepted", format!("`{text}` is illegal, but gave {}", hex::encode(bytes))))
+            }
             #[cfg(feature = "capstone")]
             (Answer::Bytes(bytes), true) => {
-                let (length, decoded) = self.disassembler.first(bytes, reading::ADDRESS).unwrap_or((0, "nothing".into()));
+                let (length, decoded) = self
+                    .disassembler
+                    .first(bytes, reading::ADDRESS)
+                    .unwrap_or((0, "nothing".into()));
                 let same = length == bytes.len() && reading::same(architecture, text, &decoded);
-                let detail = || format!("`{text}` gave {}\nCapstone reads {length} bytes of that as `{decoded}`", hex::encode(bytes));
+                let detail = || {
+                    format!(
+                        "`{text}` gave {}\nCapstone reads {length} bytes of that as `{decoded}`",
+                        hex::encode(bytes)
+                    )
+                };
                 (!same).then(|| ("wrong bytes", detail()))
             }
             #[cfg(not(feature = "capstone"))]
@@ -149,9 +173,13 @@ impl Check for Encoder {
 
     fn gaps(&self) -> Vec<String> {
         let name = self.target.name;
-        let undecoded = cfg!(not(feature = "capstone")).then(|| format!("the bytes of {name} (needs the capstone feature)"));
+        let undecoded = cfg!(not(feature = "capstone"))
+            .then(|| format!("the bytes of {name} (needs the capstone feature)"));
         let unrun = self.runs && !oracles::can_run(&self.target);
-        undecoded.into_iter().chain(unrun.then(|| format!("the forms of {name} (needs the unicorn feature)"))).collect()
+        undecoded
+            .into_iter()
+            .chain(unrun.then(|| format!("the forms of {name} (needs the unicorn feature)")))
+            .collect()
     }
 
     fn open(&self) -> Result<Judge> {
@@ -206,7 +234,9 @@ impl Check for Encoder {
     }
 
     fn write(&self, judge: &mut Judge, case: &Case) -> Result<String> {
-        let judged = (self.lines)(case).into_iter().map(|line| (judge.fault(self.target.architecture, &line).is_none(), line));
+        let judged = (self.lines)(case)
+            .into_iter()
+            .map(|line| (judge.fault(self.target.architecture, &line).is_none(), line));
         file::write(&self.target, case, judged)
     }
 }
@@ -217,7 +247,8 @@ impl Registered for Encoder {
         // Byte order makes no difference to instructions.
         targets.dedup_by_key(|target| target.architecture);
         let random = Vec::from_iter(targets.into_iter().map(Self::ours));
-        let sweeps = random.iter().cloned().map(Self::sweeping).filter(|_| !options.in_process_only);
+        let sweeps =
+            random.iter().cloned().map(Self::sweeping).filter(|_| !options.in_process_only);
         Ok(Vec::from_iter(sweeps).into_iter().chain(random).collect())
     }
 

@@ -38,7 +38,9 @@ pub fn constrained(family: &Family, mut inst: Inst) -> Inst {
 /// The numbers at and just beside `edges`, with both signs.
 fn around(edges: impl IntoIterator<Item = i64>, steps: &[i64]) -> Vec<i64> {
     let signed = edges.into_iter().flat_map(|edge| [edge, edge.wrapping_neg()]);
-    let mut all = Vec::from_iter(signed.flat_map(|edge| steps.iter().map(move |&step| edge.wrapping_add(step))));
+    let mut all = Vec::from_iter(
+        signed.flat_map(|edge| steps.iter().map(move |&step| edge.wrapping_add(step))),
+    );
     all.sort_unstable();
     all.dedup();
     all
@@ -56,7 +58,10 @@ fn immediates(target: &Target) -> Vec<i64> {
 fn displacements(target: &Target) -> Vec<i32> {
     let all = match target.architecture {
         Architecture::X64 => around([0, 128, 1 << 31], &[-1, 0, 1]),
-        Architecture::A64 => around([0, 256, 1 << 12, 1 << 13, 1 << 14, 1 << 15, 1 << 24], &[-4096, -8, -4, -2, -1, 0, 1, 8]),
+        Architecture::A64 => around(
+            [0, 256, 1 << 12, 1 << 13, 1 << 14, 1 << 15, 1 << 24],
+            &[-4096, -8, -4, -2, -1, 0, 1, 8],
+        ),
     };
     all.into_iter().filter_map(|disp| disp.try_into().ok()).collect()
 }
@@ -75,12 +80,27 @@ const FIELDS: [i64; 5] = [4096, -4096, 0x123_4000, (1 << 27) - 4, -(1 << 27)];
 fn addresses(target: &Target, every_pair: bool) -> Vec<Mem> {
     let (registers, disps) = (0..numbers(target, RegClass::Int), displacements(target));
     let indexed = |base, index, scale, disp| Mem { index, scale, ..Mem::at(base, disp) };
-    let mut all = Vec::from_iter(disps.iter().flat_map(|&disp| [Mem::at(1, disp), Mem::at(target.registers.sp, disp)]));
+    let mut all = Vec::from_iter(
+        disps.iter().flat_map(|&disp| [Mem::at(1, disp), Mem::at(target.registers.sp, disp)]),
+    );
     for register in registers.clone() {
-        all.extend([Mem::at(register, 0), Mem::at(register, -8), indexed(register, 0, 1, 0), indexed(3, register, 8, 0)]);
+        all.extend([
+            Mem::at(register, 0),
+            Mem::at(register, -8),
+            indexed(register, 0, 1, 0),
+            indexed(3, register, 8, 0),
+        ]);
         if every_pair {
-            all.extend(registers.clone().flat_map(|index| [1, 2, 4, 8].map(|scale| indexed(register, index, scale, 0))));
-            all.extend(disps.iter().flat_map(|&disp| [Mem::at(register, disp), indexed(register, 9, 2, disp)]));
+            all.extend(
+                registers
+                    .clone()
+                    .flat_map(|index| [1, 2, 4, 8].map(|scale| indexed(register, index, scale, 0))),
+            );
+            all.extend(
+                disps
+                    .iter()
+                    .flat_map(|&disp| [Mem::at(register, disp), indexed(register, 9, 2, disp)]),
+            );
         }
     }
     for scale in [0, 1, 2, 3, 4, 8, 16] {
@@ -99,7 +119,9 @@ fn plain(target: &Target, opcode: Opcode) -> Inst {
     let inst = constrained(family, Inst::new(opcode, &[3, 6, 9, 14]));
     let inst = if family.takes.contains(Takes::IMM) { inst.imm(3) } else { inst };
     match family.takes {
-        takes if takes.contains(Takes::SYMBOL) => inst.mem(Mem::within(Area::Symbol, 0)).imm(FIELDS[0]),
+        takes if takes.contains(Takes::SYMBOL) => {
+            inst.mem(Mem::within(Area::Symbol, 0)).imm(FIELDS[0])
+        }
         takes if takes.contains(Takes::LABEL) => inst.label(64),
         takes if takes.contains(Takes::MEM) => inst.mem(Mem::at(1, 16)),
         _ => inst,
@@ -125,11 +147,19 @@ pub fn sweep(target: &Target) -> Vec<Case> {
             let first = constrained(family, Inst { regs: [0, 6, 9, 14], ..inst });
             all.extend(immediates.iter().flat_map(|&imm| [inst.imm(imm), first.imm(imm)]));
             if family.name == "LOGIC_RI" && opcode.variant() == family.variants[0].1 {
-                all.extend(logical_immediates().iter().map(|&mask| inst.imm((mask >> (64 - opcode.width().bits())) as i64)));
+                all.extend(
+                    logical_immediates()
+                        .iter()
+                        .map(|&mask| inst.imm((mask >> (64 - opcode.width().bits())) as i64)),
+                );
             }
         }
         if family.takes.contains(Takes::MEM) {
-            all.extend(addresses(target, opcode == target.control.load[0]).into_iter().map(|mem| inst.mem(mem)));
+            all.extend(
+                addresses(target, opcode == target.control.load[0])
+                    .into_iter()
+                    .map(|mem| inst.mem(mem)),
+            );
         }
         if family.takes.contains(Takes::LABEL) {
             all.extend(distances.iter().map(|&distance| inst.label(distance as u32)));
@@ -158,31 +188,50 @@ pub fn random(target: &Target, entropy: &mut Entropy, avoid: &[String]) -> Case 
     let mut pick = || {
         let index = entropy.below(target.families.len());
         let family = &target.families[index];
-        let variant = family.variants.get(entropy.below(family.variants.len().max(1))).map_or(0, |variant| variant.1);
+        let variant = family
+            .variants
+            .get(entropy.below(family.variants.len().max(1)))
+            .map_or(0, |variant| variant.1);
         let width = family.widths.get(entropy.below(family.widths.len().max(1)))?;
-        Some(Opcode::new(index as u8, *width).with(variant)).filter(|_| !avoid.iter().any(|name| name == family.name))
+        Some(Opcode::new(index as u8, *width).with(variant))
+            .filter(|_| !avoid.iter().any(|name| name == family.name))
     };
     let opcode = (0..16).find_map(|_| pick()).unwrap_or(target.frame.ret);
     let (family, mut inst) = (target.family(opcode), plain(target, opcode));
     // With few registers to choose from, operands often coincide.
     let few = entropy.one_in(4);
-    let register = |entropy: &mut Entropy, class| entropy.below(if few { 3 } else { numbers(target, class).into() }) as u8;
+    let register = |entropy: &mut Entropy, class| {
+        entropy.below(if few { 3 } else { numbers(target, class).into() }) as u8
+    };
     for position in 0..family.registers() {
         inst.regs[position] = register(entropy, class_at(family, position));
     }
     if family.takes.contains(Takes::IMM) {
-        inst.imm = if entropy.one_in(4) { entropy.pick(logical_immediates()) as i64 } else { number(entropy) };
+        inst.imm = if entropy.one_in(4) {
+            entropy.pick(logical_immediates()) as i64
+        } else {
+            number(entropy)
+        };
     }
     if family.takes.contains(Takes::MEM) {
         let disp = if entropy.one_in(3) { 0 } else { number(entropy) as i32 };
-        inst.mem = if entropy.one_in(16) { Mem::within(Area::None, disp) } else { Mem::at(register(entropy, RegClass::Int), disp) };
+        inst.mem = if entropy.one_in(16) {
+            Mem::within(Area::None, disp)
+        } else {
+            Mem::at(register(entropy, RegClass::Int), disp)
+        };
         if entropy.one_in(2) {
-            (inst.mem.index, inst.mem.scale) = (register(entropy, RegClass::Int), entropy.pick(&[1, 1, 2, 2, 4, 4, 8, 8, 3]));
+            (inst.mem.index, inst.mem.scale) =
+                (register(entropy, RegClass::Int), entropy.pick(&[1, 1, 2, 2, 4, 4, 8, 8, 3]));
         }
     }
     if family.takes.contains(Takes::LABEL) {
         inst.mem.disp = number(entropy) as i32 / 2;
     }
     let high_bytes = has_byte_registers(target, &inst) && entropy.one_in(4);
-    Case { high_bytes, run: entropy.one_in(4).then(|| entropy.bits() >> 1), ..constrained(family, inst).into() }
+    Case {
+        high_bytes,
+        run: entropy.one_in(4).then(|| entropy.bits() >> 1),
+        ..constrained(family, inst).into()
+    }
 }

@@ -14,17 +14,23 @@ enum Token<'a> {
 use Token::{Number, Word};
 
 fn token(word: &str) -> Token<'_> {
-    let (origin, signed) = word.strip_prefix('.').map_or((0, word), |distance| (ADDRESS as i64, distance));
+    let (origin, signed) =
+        word.strip_prefix('.').map_or((0, word), |distance| (ADDRESS as i64, distance));
     let (sign, digits) = signed.strip_prefix('-').map_or((1, signed), |digits| (-1, digits));
-    let magnitude = digits.strip_prefix("0x").map_or_else(|| digits.parse(), |digits| u64::from_str_radix(digits, 16));
-    magnitude.map_or(Word(word), |magnitude| Number((magnitude as i64).wrapping_mul(sign).wrapping_add(origin)))
+    let magnitude = digits
+        .strip_prefix("0x")
+        .map_or_else(|| digits.parse(), |digits| u64::from_str_radix(digits, 16));
+    magnitude.map_or(Word(word), |magnitude| {
+        Number((magnitude as i64).wrapping_mul(sign).wrapping_add(origin))
+    })
 }
 
 /// Words, numbers, and the punctuation that carries meaning.
 fn tokens(text: &str) -> Vec<Token<'_>> {
     let is_mark = |c: char| "$*:()[]!".contains(c);
     let pieces = text.split([' ', '\t', ',', '#']).flat_map(|piece| piece.split_inclusive(is_mark));
-    let parts = pieces.flat_map(|piece| <[&str; 2]>::from(piece.split_at(piece.trim_end_matches(is_mark).len())));
+    let parts = pieces
+        .flat_map(|piece| <[&str; 2]>::from(piece.split_at(piece.trim_end_matches(is_mark).len())));
     parts.filter(|part| !part.is_empty()).map(token).collect()
 }
 
@@ -38,6 +44,8 @@ pub fn same(architecture: Architecture, ours: &str, decoded: &str) -> bool {
 
 fn x64(text: &str) -> Vec<Token<'_>> {
     let mut all = tokens(text);
+    // A SIB byte that was not needed shows as an index of zero.
+    all.retain(|token| *token != Word("%riz"));
     let Some(&Word(mnemonic)) = all.first() else { return all };
     // An immediate may be printed as signed or as unsigned.
     if let [_, Word("$"), Number(constant), ..] = &mut all[..] {
@@ -58,7 +66,9 @@ fn a64(text: &str, origin: i64) -> Vec<Token<'_>> {
     let narrow = matches!(all.get(1), Some(Word(register)) if register.starts_with('w'));
     let sized = |bits: i64| Number(if narrow { bits & 0xffff_ffff } else { bits });
     // With sp, `lsl` stands for the extension that changes nothing.
-    if let Some(at) = all.iter().position(|token| *token == Word(if narrow { "uxtw" } else { "uxtx" })) {
+    if let Some(at) =
+        all.iter().position(|token| *token == Word(if narrow { "uxtw" } else { "uxtx" }))
+    {
         all[at] = Word("lsl");
     }
     if let [.., Word("lsl")] = all[..] {
@@ -75,12 +85,22 @@ fn a64(text: &str, origin: i64) -> Vec<Token<'_>> {
         [Word("orr"), d, zero, Number(bits)] if is_zero(&zero) => vec![Word("mov"), d, sized(bits)],
         [Word("orr"), d, zero, m] if is_zero(&zero) => vec![Word("mov"), d, m],
         [Word("add"), d, n, Number(0)] => vec![Word("mov"), d, n],
-        [Word("sub"), d, zero, ref rest @ ..] if is_zero(&zero) => [&[Word("neg"), d], rest].concat(),
+        [Word("sub"), d, zero, ref rest @ ..] if is_zero(&zero) => {
+            [&[Word("neg"), d], rest].concat()
+        }
         [Word("madd"), d, n, m, zero] if is_zero(&zero) => vec![Word("mul"), d, n, m],
         [Word("msub"), d, n, m, zero] if is_zero(&zero) => vec![Word("mneg"), d, n, m],
         [Word("lsl"), d, n, Number(0)] => vec![Word("lsr"), d, n, Number(0)],
-        [Word("and" | "orr" | "eor" | "tst"), .., Number(bits)] => [&all[..all.len() - 1], &[sized(bits)]].concat(),
-        [Word(name), .., Number(target)] if ["b", "cb", "tb", "adr"].iter().any(|start| name.starts_with(start)) => {
+        [Word("and" | "orr" | "eor" | "tst"), .., Number(bits)] => {
+            [&all[..all.len() - 1], &[sized(bits)]].concat()
+        }
+        // The bit's number alone says how wide the register is taken to be.
+        [test @ Word("tbz" | "tbnz"), Word(register), bit, Number(target)] => {
+            vec![test, Word(&register[1..]), bit, Number(target + origin)]
+        }
+        [Word(name), .., Number(target)]
+            if ["b", "cb", "tb", "adr"].iter().any(|start| name.starts_with(start)) =>
+        {
             [&all[..all.len() - 1], &[Number(target + origin)]].concat()
         }
         _ => all,

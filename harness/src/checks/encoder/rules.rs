@@ -37,7 +37,11 @@ impl Language for X64 {
                     if index == 4 || ![1, 2, 4, 8].contains(&scale) {
                         return false;
                     }
-                    highest = highest.max(index).max(if let Base::Reg(number) = base { number } else { 0 });
+                    highest = highest.max(index).max(if let Base::Reg(number) = base {
+                        number
+                    } else {
+                        0
+                    });
                 }
                 _ => {}
             }
@@ -64,7 +68,8 @@ pub fn logical_immediates() -> &'static [u64] {
         let mut all = Vec::new();
         for period in [2, 4, 8, 16, 32, 64] {
             for ones in 1..period {
-                let repeated = (0..64).filter(|bit| bit % period < ones).fold(0u64, |all, bit| all | 1 << bit);
+                let repeated =
+                    (0..64).filter(|bit| bit % period < ones).fold(0u64, |all, bit| all | 1 << bit);
                 all.extend((0..period).map(|rotation| repeated.rotate_right(rotation)));
             }
         }
@@ -79,7 +84,9 @@ fn meaning_of_31(instruction: &a64::Instruction, position: usize) -> u8 {
     use a64::Mnemonic::*;
     use a64::{SP, Value, ZR};
     let has_constant = instruction.operands.iter().any(|operand| matches!(operand, Value::Imm(_)));
-    let names_sp = |count: usize| instruction.operands[..count].iter().any(|operand| matches!(operand, Value::Reg(SP, _)));
+    let names_sp = |count: usize| {
+        instruction.operands[..count].iter().any(|operand| matches!(operand, Value::Reg(SP, _)))
+    };
     let is_sp = match instruction.mnemonic {
         Add | Sub | Mov => position < 2 && (has_constant || names_sp(2)),
         Cmp | Cmn => position < 1 && (has_constant || names_sp(1)),
@@ -92,12 +99,24 @@ fn meaning_of_31(instruction: &a64::Instruction, position: usize) -> u8 {
 fn is_legal_address(instruction: &a64::Instruction, addr: a64::Addr) -> bool {
     use a64::Mnemonic::{Ldp, Ldr, Ldrs, Str};
     use a64::{Addr, SP, ZR};
-    let size = if let Ldr(size) | Ldrs(size) | Str(size) = instruction.mnemonic { size.bytes() as i32 } else { 8 };
+    let size = if let Ldr(size) | Ldrs(size) | Str(size) = instruction.mnemonic {
+        size.bytes() as i32
+    } else {
+        8
+    };
     match addr {
-        Addr::Offset(base, by) => base <= SP && ((-256..=255).contains(&by) || by % size == 0 && (0..=4095).contains(&(by / size))),
-        Addr::Indexed(base, index, scale) => base <= SP && (index < SP || index == ZR) && [1, size].contains(&scale.into()),
+        Addr::Offset(base, by) => {
+            base <= SP
+                && ((-256..=255).contains(&by)
+                    || by % size == 0 && (0..=4095).contains(&(by / size)))
+        }
+        Addr::Indexed(base, index, scale) => {
+            base <= SP && (index < SP || index == ZR) && [1, size].contains(&scale.into())
+        }
         // Only pushes and pops have these.
-        Addr::PreIndexed(..) | Addr::PostIndexed(..) => instruction.mnemonic != Ldp || instruction.operands[0] != instruction.operands[1],
+        Addr::PreIndexed(..) | Addr::PostIndexed(..) => {
+            instruction.mnemonic != Ldp || instruction.operands[0] != instruction.operands[1]
+        }
     }
 }
 
@@ -109,32 +128,49 @@ impl Language for A64 {
     fn is_legal(instruction: &a64::Instruction) -> bool {
         use a64::Mnemonic::*;
         use a64::{SP, Value};
-        let bits = if let Value::Reg(_, width) = instruction.operands[0] { width.bits().into() } else { 64 };
-        let operand_is_legal = |(position, &operand): (usize, &Value)| match (operand, instruction.mnemonic) {
-            (Value::Reg(number, _), _) => number < 31 || number == meaning_of_31(instruction, position),
-            (Value::Float(number, _), _) => number < 32,
-            (Value::Imm(constant), Add | Sub | Cmp | Cmn) => constant & !0xfff == 0 || constant & !0xff_f000 == 0,
-            (Value::Imm(constant), And | Orr | Eor | Tst) => {
-                let fits = bits == 64 || i32::try_from(constant).is_ok() || u32::try_from(constant).is_ok();
-                let pattern = if bits == 64 { constant as u64 } else { (constant as u64) << 32 | u64::from(constant as u32) };
-                fits && logical_immediates().binary_search(&pattern).is_ok()
-            }
-            (Value::Imm(constant), Movz | Movn | Movk | Udf) => (0..=0xffff).contains(&constant),
-            (Value::Lsl(by), _) if meaning_of_31(instruction, 0) == SP => (0..=4).contains(&by),
-            (Value::Imm(count) | Value::Lsl(count), _) => (0..bits).contains(&count),
-            (Value::Mem(addr), _) => is_legal_address(instruction, addr),
-            (Value::Relative(by), mnemonic) => {
-                let (unit, reach) = match mnemonic {
-                    Adr => (1, 1 << 20),
-                    Adrp => (4096, 1 << 32),
-                    B | Bl => (4, 1 << 27),
-                    Tbz | Tbnz => (4, 1 << 15),
-                    _ => (4, 1 << 20),
-                };
-                by % unit == 0 && (-reach..reach).contains(&i64::from(by))
-            }
-            _ => true,
+        let bits = if let Value::Reg(_, width) = instruction.operands[0] {
+            width.bits().into()
+        } else {
+            64
         };
+        let operand_is_legal =
+            |(position, &operand): (usize, &Value)| match (operand, instruction.mnemonic) {
+                (Value::Reg(number, _), _) => {
+                    number < 31 || number == meaning_of_31(instruction, position)
+                }
+                (Value::Float(number, _), _) => number < 32,
+                (Value::Imm(constant), Add | Sub | Cmp | Cmn) => {
+                    constant & !0xfff == 0 || constant & !0xff_f000 == 0
+                }
+                (Value::Imm(constant), And | Orr | Eor | Tst) => {
+                    let fits = bits == 64
+                        || i32::try_from(constant).is_ok()
+                        || u32::try_from(constant).is_ok();
+                    let pattern = if bits == 64 {
+                        constant as u64
+                    } else {
+                        (constant as u64) << 32 | u64::from(constant as u32)
+                    };
+                    fits && logical_immediates().binary_search(&pattern).is_ok()
+                }
+                (Value::Imm(constant), Movz | Movn | Movk | Udf) => {
+                    (0..=0xffff).contains(&constant)
+                }
+                (Value::Lsl(by), _) if meaning_of_31(instruction, 0) == SP => (0..=4).contains(&by),
+                (Value::Imm(count) | Value::Lsl(count), _) => (0..bits).contains(&count),
+                (Value::Mem(addr), _) => is_legal_address(instruction, addr),
+                (Value::Relative(by), mnemonic) => {
+                    let (unit, reach) = match mnemonic {
+                        Adr => (1, 1 << 20),
+                        Adrp => (4096, 1 << 32),
+                        B | Bl => (4, 1 << 27),
+                        Tbz | Tbnz => (4, 1 << 15),
+                        _ => (4, 1 << 20),
+                    };
+                    by % unit == 0 && (-reach..reach).contains(&i64::from(by))
+                }
+                _ => true,
+            };
         instruction.operands.iter().enumerate().all(operand_is_legal)
     }
 }

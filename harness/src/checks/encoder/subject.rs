@@ -21,7 +21,9 @@ pub enum Answer {
 impl fmt::Display for Answer {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Bytes(bytes) => f.write_str(&Vec::from_iter(bytes.iter().map(|byte| format!("{byte:02x}"))).join(" ")),
+            Self::Bytes(bytes) => f.write_str(
+                &Vec::from_iter(bytes.iter().map(|byte| format!("{byte:02x}"))).join(" "),
+            ),
             Self::Refused => f.write_str("refused"),
             Self::Unsupported => f.write_str("unsupported"),
         }
@@ -96,9 +98,15 @@ pub(super) fn lines<L: Language>(assembler: &impl Assembler<L>, case: &Case) -> 
     let mut lines = Vec::new();
     // A shape of address that no instruction can even spell leaves no line to judge.
     L::expand(&case.inst, |&instruction, _| {
-        let instruction = if case.high_bytes { L::with_high_bytes(instruction) } else { instruction };
-        let answer = crate::panics::catch(|| assembler.assemble(&instruction)).unwrap_or(Answer::Refused);
-        lines.push(Line { text: instruction.to_string(), legal: L::is_legal(&instruction), answer });
+        let instruction =
+            if case.high_bytes { L::with_high_bytes(instruction) } else { instruction };
+        let answer =
+            crate::panics::catch(|| assembler.assemble(&instruction)).unwrap_or(Answer::Refused);
+        lines.push(Line {
+            text: instruction.to_string(),
+            legal: L::is_legal(&instruction),
+            answer,
+        });
         Ok(())
     })
     .ok();
@@ -109,5 +117,7 @@ pub(super) fn lines<L: Language>(assembler: &impl Assembler<L>, case: &Case) -> 
 pub fn listing(target: &Target) -> Vec<Line> {
     let (check, mut seen) = (Encoder::ours(target), HashSet::new());
     let lines = operands::sweep(target).into_iter().flat_map(|case| (check.lines)(&case));
-    lines.filter(|line| matches!(line.answer, Answer::Bytes(_)) && seen.insert(line.text.clone())).collect()
+    lines
+        .filter(|line| matches!(line.answer, Answer::Bytes(_)) && seen.insert(line.text.clone()))
+        .collect()
 }

@@ -118,7 +118,10 @@ mod conventions {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Conventions, D::Error> {
-        let parse = |name: String| Convention::from_name(&name).ok_or_else(|| Error::custom(format!("`{name}` is no convention")));
+        let parse = |name: String| {
+            Convention::from_name(&name)
+                .ok_or_else(|| Error::custom(format!("`{name}` is no convention")))
+        };
         let [own, callee] = <[String; 2]>::deserialize(from)?.map(parse);
         Ok(Conventions([own?, callee?]))
     }
@@ -137,7 +140,12 @@ impl Case {
         let areas = |entropy: &mut Entropy, weights: &[u32], fixed: bool| {
             let area = |entropy: &mut Entropy| Area {
                 size: if fixed || entropy.one_in(4) { size(entropy) } else { 0 },
-                align: 1 << if entropy.one_in(4) { entropy.between(5, 16) } else { entropy.between(0, 4) },
+                align: 1
+                    << if entropy.one_in(4) {
+                        entropy.between(5, 16)
+                    } else {
+                        entropy.between(0, 4)
+                    },
                 touch: entropy.pick(&[Touch::None, Touch::Low, Touch::Both]),
             };
             Vec::from_iter((0..entropy.weighted(weights)).map(|_| area(entropy)))
@@ -149,11 +157,15 @@ impl Case {
         let own = convention(entropy);
         let count = |entropy: &mut Entropy| entropy.pick(&[0, 0, 1, 2, 3, 5, 9, 16, 34]);
         let mut case = Self {
-            conventions: Conventions([own, if entropy.one_in(3) { convention(entropy) } else { own }]),
+            conventions: Conventions([
+                own,
+                if entropy.one_in(3) { convention(entropy) } else { own },
+            ]),
             live_ints: count(entropy),
             live_floats: count(entropy),
             incoming: count(entropy) / 2,
-            outgoing: (!entropy.one_in(3)).then(|| entropy.pick(&[0, 1, 4, 5, 6, 7, 8, 9, 10, 13, 27, 40])),
+            outgoing: (!entropy.one_in(3))
+                .then(|| entropy.pick(&[0, 1, 4, 5, 6, 7, 8, 9, 10, 13, 27, 40])),
             callee_local: if entropy.one_in(2) { 0 } else { size(entropy) % (1 << 15) },
             indirect: entropy.one_in(3),
             leaving: entropy.pick(&[Leaving::Return, Leaving::Goto, Leaving::TailCall]),
@@ -164,9 +176,16 @@ impl Case {
         };
         for index in 0..max_inputs.min(4) {
             let extra = if case.allocations.is_empty() { 0 } else { size(entropy) };
-            let repeats = if extra < 2048 && entropy.one_in(3) { entropy.pick(&[1, 7, 40]) } else { 0 };
+            let repeats =
+                if extra < 2048 && entropy.one_in(3) { entropy.pick(&[1, 7, 40]) } else { 0 };
             let smash = case.options.stack_protector && index >= 2;
-            case.inputs.push(Input { extra, repeats, shift: entropy.bits() as u8, second_exit: index % 2 == 1, smash });
+            case.inputs.push(Input {
+                extra,
+                repeats,
+                shift: entropy.bits() as u8,
+                second_exit: index % 2 == 1,
+                smash,
+            });
         }
         while case.validate(target).is_err() {
             case.locals.iter_mut().chain(&mut case.allocations).for_each(|area| area.size /= 2);
@@ -179,17 +198,32 @@ impl Case {
         let areas = || self.locals.iter().chain(&self.allocations);
         let bytes = |input: &Input| {
             let room = |area: &Area| u128::from(area.size) + u128::from(area.align);
-            let round: u128 = self.allocations.iter().map(|area| room(area) + u128::from(input.extra)).sum();
-            self.locals.iter().map(room).sum::<u128>() + round * (u128::from(input.repeats) + 1) + u128::from(self.callee_local)
+            let round: u128 =
+                self.allocations.iter().map(|area| room(area) + u128::from(input.extra)).sum();
+            self.locals.iter().map(room).sum::<u128>()
+                + round * (u128::from(input.repeats) + 1)
+                + u128::from(self.callee_local)
         };
         let rules = [
             (!self.inputs.is_empty(), "a frame needs an input"),
-            (self.locals.len().max(self.allocations.len()) <= MAX_AREAS, "a frame has at most four locals and four allocations"),
+            (
+                self.locals.len().max(self.allocations.len()) <= MAX_AREAS,
+                "a frame has at most four locals and four allocations",
+            ),
             (areas().all(|area| area.align.is_power_of_two()), "an alignment is a power of two"),
-            (self.inputs.iter().all(|input| bytes(input) <= MAX_BYTES.into()), "a run may take at most 100 MiB of stack"),
+            (
+                self.inputs.iter().all(|input| bytes(input) <= MAX_BYTES.into()),
+                "a run may take at most 100 MiB of stack",
+            ),
             (self.incoming <= 50, "a function takes at most 50 more arguments"),
-            (self.conventions.0.iter().all(|&convention| target.abi(convention).is_some()), "the target lacks a convention"),
-            (self.options.stack_protector || self.inputs.iter().all(|input| !input.smash), "only a stack protector's canary can be smashed"),
+            (
+                self.conventions.0.iter().all(|&convention| target.abi(convention).is_some()),
+                "the target lacks a convention",
+            ),
+            (
+                self.options.stack_protector || self.inputs.iter().all(|input| !input.smash),
+                "only a stack protector's canary can be smashed",
+            ),
         ];
         rules.into_iter().find(|rule| !rule.0).map_or(Ok(()), |rule| Err(rule.1.to_owned()))
     }
@@ -200,10 +234,14 @@ impl Case {
         let mut propose = |edit: &dyn Fn(&mut Self)| {
             let mut candidate = self.clone();
             edit(&mut candidate);
-            candidate.inputs.iter_mut().for_each(|input| input.smash &= candidate.options.stack_protector);
+            candidate
+                .inputs
+                .iter_mut()
+                .for_each(|input| input.smash &= candidate.options.stack_protector);
             all.extend((candidate != *self).then_some(candidate));
         };
-        let lists: [fn(&mut Self) -> &mut Vec<Area>; 2] = [|case| &mut case.locals, |case| &mut case.allocations];
+        let lists: [fn(&mut Self) -> &mut Vec<Area>; 2] =
+            [|case| &mut case.locals, |case| &mut case.allocations];
         for list in lists {
             for index in 0..list(&mut self.clone()).len() {
                 propose(&|case| _ = list(case).remove(index));
@@ -212,7 +250,9 @@ impl Case {
                 propose(&|case| list(case)[index].touch = Touch::None);
             }
         }
-        Settings::SIMPLIFICATIONS.iter().for_each(|simplify| propose(&|case| simplify(&mut case.options)));
+        Settings::SIMPLIFICATIONS
+            .iter()
+            .for_each(|simplify| propose(&|case| simplify(&mut case.options)));
         let edits: [fn(&mut Self); 13] = [
             |case| case.conventions = Conventions::default(),
             |case| case.live_ints /= 2,

@@ -18,8 +18,14 @@ mod running {
             Ok(Self)
         }
 
-        pub(super) fn run(&mut self, check: &Frame, case: &Case, _: &mut Tally) -> Result<Option<(usize, Fault)>> {
-            let compiled = check.backend.compile(&mut None, &case.module(), case.options.options(true)).err();
+        pub(super) fn run(
+            &mut self,
+            check: &Frame,
+            case: &Case,
+            _: &mut Tally,
+        ) -> Result<Option<(usize, Fault)>> {
+            let compiled =
+                check.backend.compile(&mut None, &case.module(), case.options.options(true)).err();
             Ok(compiled.map(|message| (0, ("not compiled", message))))
         }
     }
@@ -81,7 +87,9 @@ impl Check for Frame {
 
     fn gaps(&self) -> Vec<String> {
         let unrun = cfg!(not(all(feature = "unicorn", feature = "capstone")));
-        Vec::from_iter(unrun.then(|| "running frames (needs the unicorn and capstone features)".to_owned()))
+        Vec::from_iter(
+            unrun.then(|| "running frames (needs the unicorn and capstone features)".to_owned()),
+        )
     }
 
     fn open(&self) -> Result<Judge> {
@@ -100,12 +108,18 @@ impl Check for Frame {
         let target = &self.backend.target;
         let fault = case.locals.iter().find_map(|local| {
             let size = local.size as i32;
-            let unreached = || [size, -size].into_iter().find_map(|disp| check_reaches(target, disp));
+            let unreached =
+                || [size, -size].into_iter().find_map(|disp| check_reaches(target, disp));
             check_steps(target, self.steps, size as u32).or_else(unreached)
         });
-        let fault = if let Some(fault) = fault { Some((0, fault)) } else { judge.run(self, case, tally)? };
+        let fault = if let Some(fault) = fault {
+            Some((0, fault))
+        } else {
+            judge.run(self, case, tally)?
+        };
         Ok(fault.map_or(Verdict::Agree, |(input, (kind, detail))| {
-            let (title, instructions) = (format!("{}: {kind}", target.name), case.locals.len() + case.allocations.len());
+            let (title, instructions) =
+                (format!("{}: {kind}", target.name), case.locals.len() + case.allocations.len());
             Divergence { title, detail, instructions, input, ..Divergence::default() }.into()
         }))
     }
@@ -120,13 +134,17 @@ impl Check for Frame {
     }
 
     fn write(&self, _: &mut Judge, case: &Case) -> Result<String> {
-        toml::to_string(&File { target: self.backend.target.name.to_owned(), frame: case.clone() }).map_err(Error::new)
+        toml::to_string(&File { target: self.backend.target.name.to_owned(), frame: case.clone() })
+            .map_err(Error::new)
     }
 }
 
 impl Registered for Frame {
     fn configure(options: &Options) -> Result<Vec<Self>> {
-        Ok(oracles::targets(options)?.into_iter().map(|target| Self::new(Backend::new(target))).collect())
+        Ok(oracles::targets(options)?
+            .into_iter()
+            .map(|target| Self::new(Backend::new(target)))
+            .collect())
     }
 
     fn load(document: &Document, _: &Options) -> Result<(Self, Case)> {

@@ -24,20 +24,26 @@ impl Case {
             module.define(symbol, function);
             (symbol, signature)
         };
-        let callee = self.outgoing.map(|count| add("callee", summing(&mixed(count), called, self.callee_local)));
-        let successor = (self.leaving == Leaving::TailCall).then(|| add("successor", summing(&[Type::I64], own, 0)).0);
+        let callee = self
+            .outgoing
+            .map(|count| add("callee", summing(&mixed(count), called, self.callee_local)));
+        let successor = (self.leaving == Leaving::TailCall)
+            .then(|| add("successor", summing(&[Type::I64], own, 0)).0);
         add("main", self.function(callee, successor));
         module
     }
 
     fn function(&self, callee: Option<(Symbol, Signature)>, successor: Option<Symbol>) -> Function {
-        let params = [&[Type::Ptr, Type::I64, Type::I64, Type::I64], &mixed(self.incoming)[..]].concat();
+        let params =
+            [&[Type::Ptr, Type::I64, Type::I64, Type::I64], &mixed(self.incoming)[..]].concat();
         let mut b = Builder::new(Signature::new(&params, &[Type::I64]).with(self.conventions.0[0]));
         let params = b.switch_to(Block::ENTRY);
         let (data, extra, repeats, second_exit) = (params[0], params[1], params[2], params[3]);
         let types = [(Type::I64, self.live_ints), (Type::F64, self.live_floats)];
         let types = types.into_iter().flat_map(|(ty, count)| std::iter::repeat_n(ty, count.into()));
-        let mut live = Vec::from_iter((0..).zip(types).map(|(at, ty)| b.load(ty, data, LIVE_OFFSET as i32 + 8 * (at % 23))));
+        let mut live = Vec::from_iter(
+            (0..).zip(types).map(|(at, ty)| b.load(ty, data, LIVE_OFFSET as i32 + 8 * (at % 23))),
+        );
         live.extend(&params[4..]);
 
         let mut marks = Vec::new();
@@ -64,7 +70,9 @@ impl Case {
             false => Callee::Direct(symbol),
         };
         if let Some((symbol, signature)) = callee {
-            let args = Vec::from_iter((1..).zip(&signature.params).map(|(bits, &ty)| b.constant(ty, bits)));
+            let args = Vec::from_iter(
+                (1..).zip(&signature.params).map(|(bits, &ty)| b.constant(ty, bits)),
+            );
             let callee = named(&mut b, symbol);
             live.extend(b.call(callee, &signature, &args));
         }
@@ -94,14 +102,22 @@ impl Case {
 
 /// Mostly integers of several widths, with a float now and then.
 fn mixed(count: u8) -> Vec<Type> {
-    [Type::I64, Type::I32, Type::I64, Type::F64, Type::I16].into_iter().cycle().take(count.into()).collect()
+    [Type::I64, Type::I32, Type::I64, Type::F64, Type::I16]
+        .into_iter()
+        .cycle()
+        .take(count.into())
+        .collect()
 }
 
 /// Reports an area's address, writes its marks, and gives their places. Nothing else that the
 /// program does writes a single byte.
 fn mark(b: &mut Builder, data: Value, slot: i32, start: Value, area: &Area) -> Vec<(Value, i32)> {
     b.store(start, data, 8 * slot);
-    let offsets = [0, area.size as i32 - 1].into_iter().take(if area.size == 0 { 0 } else { area.touch as usize });
+    let offsets = [0, area.size as i32 - 1].into_iter().take(if area.size == 0 {
+        0
+    } else {
+        area.touch as usize
+    });
     let mark = |offset| {
         let byte = b.constant(Type::I8, 0xa0 + slot as u64);
         b.store(byte, start, offset);
@@ -114,7 +130,11 @@ fn mark(b: &mut Builder, data: Value, slot: i32, start: Value, area: &Area) -> V
 fn digest(b: &mut Builder, values: &[Value]) -> Value {
     let start = b.constant(Type::I64, 1);
     values.iter().fold(start, |sum, &value| {
-        let bits = if b.ty(value).is_float() { b.convert(ConvertOp::Bitcast, Type::I64, value) } else { b.resize(value, Type::I64, false) };
+        let bits = if b.ty(value).is_float() {
+            b.convert(ConvertOp::Bitcast, Type::I64, value)
+        } else {
+            b.resize(value, Type::I64, false)
+        };
         let turned = b.binary_imm(BinaryOp::Rotl, sum, 7);
         b.binary(BinaryOp::Xor, turned, bits)
     })

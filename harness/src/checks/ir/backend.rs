@@ -99,7 +99,11 @@ impl Settings {
             stack_clash_protection: entropy.one_in(times),
             stack_protector: entropy.one_in(times),
             cf_protection: entropy.one_in(times),
-            patchable_entry: if entropy.one_in(times + 1) { entropy.between(1, 9) as u32 } else { 0 },
+            patchable_entry: if entropy.one_in(times + 1) {
+                entropy.between(1, 9) as u32
+            } else {
+                0
+            },
         }
     }
 

@@ -74,14 +74,24 @@ pub struct Outcome {
 
 impl Outcome {
     /// What a processor did between two states, with a call to a function of `image`.
-    pub fn observed(caller: &Caller, signature: &Signature, image: &Image, before: &State, after: &mut State) -> Self {
+    pub fn observed(
+        caller: &Caller,
+        signature: &Signature,
+        image: &Image,
+        before: &State,
+        after: &mut State,
+    ) -> Self {
         let place = format!("at offset {:#x}", after.pc.wrapping_sub(image.base));
         let ending = match (after.exit, after.pc, image.trap_at(after.pc)) {
-            (Exit::Illegal, runtime::RETURN, _) => match caller.damage(before, after, signature.params.len()) {
-                Some(damage) => Ending::Broken("convention broken", damage),
-                None => Ending::Returned(caller.results(after, &signature.results)),
-            },
-            (Exit::Illegal, runtime::CHECK_FAILED, _) => Ending::Broken("canary changed", String::new()),
+            (Exit::Illegal, runtime::RETURN, _) => {
+                match caller.damage(before, after, signature.params.len()) {
+                    Some(damage) => Ending::Broken("convention broken", damage),
+                    None => Ending::Returned(caller.results(after, &signature.results)),
+                }
+            }
+            (Exit::Illegal, runtime::CHECK_FAILED, _) => {
+                Ending::Broken("canary changed", String::new())
+            }
             (Exit::Illegal | Exit::Arithmetic, _, Some(trap)) => Ending::Trapped(trap),
             (Exit::Fault, ..) => Ending::Trapped(Trap::Memory),
             (Exit::Hang | Exit::Skipped, ..) => Ending::Broken("hang", place),
@@ -104,7 +114,8 @@ impl Outcome {
             return Some((kind, format!("expected: {}\nfound:    {}", self.ending, found.ending)));
         }
         let word = (0..bytes).find(|&at| self.data[at] != found.data[at])? & !7;
-        let [expected, found] = [self, found].map(|outcome| hex::encode(&outcome.data[word..word + 8]));
+        let [expected, found] =
+            [self, found].map(|outcome| hex::encode(&outcome.data[word..word + 8]));
         let kind = if word == FLAGS_OFFSET { "wrong flags" } else { "wrong result" };
         Some((kind, format!("the data at offset {word}\nexpected: {expected}\nfound:    {found}")))
     }
@@ -135,7 +146,8 @@ impl Case {
             Err(Stop::Trap(trap)) => Ending::Trapped(trap),
             Err(Stop::OutOfFuel | Stop::BadCall(_)) => return None,
         };
-        let data = <[u8; DATA_BYTES]>::try_from(&*evaluator.memory.bytes(DATA, DATA_BYTES).ok()?).ok()?;
+        let data =
+            <[u8; DATA_BYTES]>::try_from(&*evaluator.memory.bytes(DATA, DATA_BYTES).ok()?).ok()?;
         Some(Outcome { ending, data })
     }
 
@@ -149,7 +161,9 @@ impl Case {
     /// The number of instructions, without plain jumps and returns.
     pub fn instructions(&self) -> usize {
         let blocks = self.module.functions().flat_map(|(_, function)| &function.blocks);
-        let counts = |terminator: &Terminator| !matches!(terminator, Terminator::Jump(_) | Terminator::Return(_));
+        let counts = |terminator: &Terminator| {
+            !matches!(terminator, Terminator::Jump(_) | Terminator::Return(_))
+        };
         blocks.map(|block| block.insts.len() + usize::from(counts(&block.terminator))).sum()
     }
 

@@ -59,7 +59,9 @@ pub fn write(check: &Ir, case: &Case) -> Result<String> {
 
 fn words(text: &str) -> Result<Vec<u64>, String> {
     let word = |word: &str| {
-        let parsed = word.strip_prefix("0x").map_or_else(|| word.parse(), |digits| u64::from_str_radix(digits, 16));
+        let parsed = word
+            .strip_prefix("0x")
+            .map_or_else(|| word.parse(), |digits| u64::from_str_radix(digits, 16));
         parsed.map_err(|_| format!("`{word}` is not a number of 64 bits"))
     };
     text.split_whitespace().map(word).collect()
@@ -70,9 +72,11 @@ fn ending(text: &str) -> Result<Ending, String> {
         return words(results).map(Ending::Returned);
     }
     let code = text.strip_prefix("trap ").and_then(|code| code.parse().ok()).map(Trap::Code);
-    let trap = code.or([Trap::Division, Trap::Memory].into_iter().find(|trap| trap.to_string() == text));
-    trap.map(Ending::Trapped)
-        .ok_or_else(|| format!("`{text}` is none of `returns ...`, `trap N`, `division trap` and `memory trap`"))
+    let trap =
+        code.or([Trap::Division, Trap::Memory].into_iter().find(|trap| trap.to_string() == text));
+    trap.map(Ending::Trapped).ok_or_else(|| {
+        format!("`{text}` is none of `returns ...`, `trap N`, `division trap` and `memory trap`")
+    })
 }
 
 fn padded(mut data: Vec<u8>) -> Result<[u8; DATA_BYTES], String> {
@@ -87,25 +91,44 @@ pub fn read(document: &Document) -> Result<(Ir, Case)> {
     let module = ir::parse(text).map_err(|error| {
         // Escapes would shift the program's text, and then the whole string is underlined.
         let start = document.text()[place.clone()].find(&**text).map(|start| place.start + start);
-        let span = start.map_or(place.clone(), |start| start + error.span.start..start + error.span.end);
+        let span =
+            start.map_or(place.clone(), |start| start + error.span.start..start + error.span.end);
         document.error_at(span, error)
     })?;
     let complete = module.declarations.iter().all(|declaration| declaration.body.is_some());
     let Some(entry) = module.declarations.last().filter(|_| complete) else {
-        return Err(document.error_at(place, "a program needs a function to call, and can have no `extern`"));
+        return Err(document
+            .error_at(place, "a program needs a function to call, and can have no `extern`"));
     };
     let count = entry.signature.params.len();
-    if count > Caller::MAX_ARGS || file.route == Route::Gcc && entry.signature.convention == Convention::Pinned {
-        return Err(document.error_at(place, "the last function has a signature that cannot be called"));
+    if count > Caller::MAX_ARGS
+        || file.route == Route::Gcc && entry.signature.convention == Convention::Pinned
+    {
+        return Err(
+            document.error_at(place, "the last function has a signature that cannot be called")
+        );
     }
     let input = |stored: Stored| {
         let args = words(&stored.args)?;
         if args.len() != count {
-            return Err(format!("an input has {} arguments, but `@{}` takes {count}", args.len(), entry.name));
+            return Err(format!(
+                "an input has {} arguments, but `@{}` takes {count}",
+                args.len(),
+                entry.name
+            ));
         }
-        let expected = Outcome { ending: ending(&stored.expect)?, data: padded(stored.final_data)? };
+        let expected =
+            Outcome { ending: ending(&stored.expect)?, data: padded(stored.final_data)? };
         Ok(Input { args, data: padded(stored.data)?, expected: Some(expected) })
     };
-    let inputs = file.input.into_iter().map(input).collect::<Result<_, _>>().map_err(|e| document.error(e))?;
-    Ok((Ir { backend: Backend::new(target), route: file.route }, Case { module, settings: file.options, inputs }))
+    let inputs = file
+        .input
+        .into_iter()
+        .map(input)
+        .collect::<Result<_, _>>()
+        .map_err(|e| document.error(e))?;
+    Ok((
+        Ir { backend: Backend::new(target), route: file.route },
+        Case { module, settings: file.options, inputs },
+    ))
 }

@@ -9,7 +9,9 @@ use crate::Result;
 use crate::check::{Divergence, Tally, Verdict};
 use crate::oracles::backend::calling::Caller;
 use crate::oracles::backend::gcc::Gcc;
-use crate::oracles::backend::{self as oracles, DATA_BYTES, PAGE, Processor, STACK_END, State, runtime};
+use crate::oracles::backend::{
+    self as oracles, DATA_BYTES, PAGE, Processor, STACK_END, State, runtime,
+};
 
 /// Excuses an input on which the program has no one outcome. Only shrinking makes such programs.
 const OPEN: &str = "ir-open-outcome";
@@ -36,14 +38,25 @@ impl Judge {
     pub(super) fn open(check: &Ir) -> Result<Self> {
         let target = &check.backend.target;
         Ok(match check.route {
-            Route::Memory => Self { processors: oracles::processors(target)?, gcc: None, compiler: None },
-            Route::Gcc => Self { processors: Vec::new(), gcc: Some(Gcc::new(target)?), compiler: None },
+            Route::Memory => {
+                Self { processors: oracles::processors(target)?, gcc: None, compiler: None }
+            }
+            Route::Gcc => {
+                Self { processors: Vec::new(), gcc: Some(Gcc::new(target)?), compiler: None }
+            }
         })
     }
 
-    pub(super) fn all(&mut self, backend: &Backend, cases: &[Case], tally: &mut Tally) -> Result<Vec<Verdict>> {
+    pub(super) fn all(
+        &mut self,
+        backend: &Backend,
+        cases: &[Case],
+        tally: &mut Tally,
+    ) -> Result<Vec<Verdict>> {
         let machine = backend.target.machine;
-        let evaluate = |case: &Case| Vec::from_iter(case.inputs.iter().map(|input| case.evaluate(input, machine, 0)));
+        let evaluate = |case: &Case| {
+            Vec::from_iter(case.inputs.iter().map(|input| case.evaluate(input, machine, 0)))
+        };
         let references = Vec::from_iter(cases.iter().map(evaluate));
         let runs = match &self.gcc {
             Some(gcc) => linked::run(gcc, backend, &mut self.compiler, cases)?,
@@ -56,17 +69,28 @@ impl Judge {
                 .collect::<Result<_>>()?,
         };
         let judged = cases.iter().zip(references).zip(runs);
-        Ok(judged.map(|((case, references), runs)| verdict(case, machine, &references, runs, tally)).collect())
+        Ok(judged
+            .map(|((case, references), runs)| verdict(case, machine, &references, runs, tally))
+            .collect())
     }
 
-    fn run_from_memory(&mut self, backend: &Backend, case: &Case, tally: &mut Tally) -> Result<Runs> {
+    fn run_from_memory(
+        &mut self,
+        backend: &Backend,
+        case: &Case,
+        tally: &mut Tally,
+    ) -> Result<Runs> {
         let unit = backend.compile(&mut self.compiler, &case.module, case.settings.options(true));
-        let (image, code) = match unit.and_then(|unit| runtime::link(&unit).map_err(|error| error.to_string())) {
-            Ok(linked) => linked,
-            Err(message) => return Ok(Err(message)),
-        };
+        let (image, code) =
+            match unit.and_then(|unit| runtime::link(&unit).map_err(|error| error.to_string())) {
+                Ok(linked) => linked,
+                Err(message) => return Ok(Err(message)),
+            };
         let (entry, signature) = case.entry();
-        let (caller, pc) = (Caller::new(&backend.target, signature.convention), image.address(entry).unwrap_or_default());
+        let (caller, pc) = (
+            Caller::new(&backend.target, signature.convention),
+            image.address(entry).unwrap_or_default(),
+        );
         let starts = Vec::from_iter(case.inputs.iter().map(|input| {
             // The junk follows from the input, so that it stays the same as a case shrinks.
             let seed = input.args.iter().fold(0u64, |seed, arg| seed.rotate_left(7) ^ arg);
@@ -78,15 +102,26 @@ impl Judge {
         for processor in &mut self.processors {
             let mut states = starts.clone();
             processor.run(&code, &mut states, tally)?;
-            let observe = |(before, after)| Outcome::observed(&caller, signature, &image, before, after);
+            let observe =
+                |(before, after)| Outcome::observed(&caller, signature, &image, before, after);
             let outcomes = starts.iter().zip(&mut states).map(observe).collect();
-            runs.push(Run { runner: processor.name(), outcomes, flags_erratum: processor.flags_erratum() });
+            runs.push(Run {
+                runner: processor.name(),
+                outcomes,
+                flags_erratum: processor.flags_erratum(),
+            });
         }
         Ok(Ok(runs))
     }
 }
 
-fn verdict(case: &Case, machine: Machine, references: &[Option<Outcome>], runs: Runs, tally: &mut Tally) -> Verdict {
+fn verdict(
+    case: &Case,
+    machine: Machine,
+    references: &[Option<Outcome>],
+    runs: Runs,
+    tally: &mut Tally,
+) -> Verdict {
     let runs = match runs {
         Ok(runs) => runs,
         Err(message) => return diverged(case, 0, "not compiled", message),
@@ -94,7 +129,9 @@ fn verdict(case: &Case, machine: Machine, references: &[Option<Outcome>], runs: 
     let mut verdict = Verdict::Agree;
     for (index, (input, reference)) in case.inputs.iter().zip(references).enumerate() {
         if let Some(stored) = &input.expected {
-            let difference = reference.as_ref().map_or(Some(("no outcome", String::new())), |r| stored.difference(r, DATA_BYTES));
+            let difference = reference
+                .as_ref()
+                .map_or(Some(("no outcome", String::new())), |r| stored.difference(r, DATA_BYTES));
             if let Some((kind, detail)) = difference {
                 return diverged(case, index, kind, format!("in the evaluator\n{detail}"));
             }
@@ -104,9 +141,18 @@ fn verdict(case: &Case, machine: Machine, references: &[Option<Outcome>], runs: 
             let found = &run.outcomes[index];
             let Some(difference) = expected.difference(found, DATA_BYTES) else { continue };
             match run.flags_erratum {
-                Some(erratum) if expected.difference(found, FLAGS_OFFSET).is_none() => tally.repair(erratum),
+                Some(erratum) if expected.difference(found, FLAGS_OFFSET).is_none() => {
+                    tally.repair(erratum)
+                }
                 _ if !case.is_determined(input, machine) => open = true,
-                _ => return diverged(case, index, difference.0, format!("run by {}\n{}", run.runner, difference.1)),
+                _ => {
+                    return diverged(
+                        case,
+                        index,
+                        difference.0,
+                        format!("run by {}\n{}", run.runner, difference.1),
+                    );
+                }
             }
         }
         if open {
@@ -130,7 +176,11 @@ fn verdict(case: &Case, machine: Machine, references: &[Option<Outcome>], runs: 
 fn diverged(case: &Case, input: usize, kind: &str, detail: String) -> Verdict {
     let keywords = case.keywords();
     let named = if keywords.len() <= 4 { keywords.join(" ") } else { "program".to_owned() };
-    let suspects = if keywords.len() <= 2 { keywords.iter().map(|&name| name.to_owned()).collect() } else { Vec::new() };
+    let suspects = if keywords.len() <= 2 {
+        keywords.iter().map(|&name| name.to_owned()).collect()
+    } else {
+        Vec::new()
+    };
     let (title, instructions) = (format!("{named}: {kind}"), case.instructions());
     Divergence { title, detail, instructions, suspects, input, ..Divergence::default() }.into()
 }

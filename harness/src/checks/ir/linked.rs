@@ -19,7 +19,12 @@ const DRIVER: &str = include_str!("driver.c");
 /// What the driver writes for each input: a signal's number, two results, and the data.
 const RECORD_BYTES: usize = 24 + DATA_BYTES;
 
-pub fn run(gcc: &Gcc, backend: &Backend, compiler: &mut Option<Compiler>, cases: &[Case]) -> Result<Vec<Runs>> {
+pub fn run(
+    gcc: &Gcc,
+    backend: &Backend,
+    compiler: &mut Option<Compiler>,
+    cases: &[Case],
+) -> Result<Vec<Runs>> {
     // Shrinking can propose an entry that C cannot call.
     if cases.iter().any(|case| case.entry().1.convention == Convention::Pinned) {
         return Ok(cases.iter().map(|_| Ok(Vec::new())).collect());
@@ -59,7 +64,9 @@ pub fn run(gcc: &Gcc, backend: &Backend, compiler: &mut Option<Compiler>, cases:
             continue;
         }
         all.push(built.map(|_| {
-            let outcome = |input| outcome(case, case.evaluate(input, backend.target.machine, 0), records.next());
+            let outcome = |input| {
+                outcome(case, case.evaluate(input, backend.target.machine, 0), records.next())
+            };
             let outcomes = case.inputs.iter().map(outcome).collect();
             vec![Run { runner: "a program that gcc linked", outcomes, flags_erratum: None }]
         }));
@@ -68,14 +75,25 @@ pub fn run(gcc: &Gcc, backend: &Backend, compiler: &mut Option<Compiler>, cases:
 }
 
 /// A signal does not tell which of the deliberate traps was raised, so `reference` says that.
-fn outcome(case: &Case, reference: Option<Outcome>, record: Option<&[u8; RECORD_BYTES]>) -> Outcome {
+fn outcome(
+    case: &Case,
+    reference: Option<Outcome>,
+    record: Option<&[u8; RECORD_BYTES]>,
+) -> Outcome {
     let Some(record) = record else {
-        return Outcome { ending: Ending::Broken("stray fault", "the program died".into()), data: [0; DATA_BYTES] };
+        return Outcome {
+            ending: Ending::Broken("stray fault", "the program died".into()),
+            data: [0; DATA_BYTES],
+        };
     };
     let word = |index: usize| u64::from_le_bytes(record.as_chunks().0[index]);
     let ending = match (word(0) as i32, reference.map(|reference| reference.ending)) {
-        (0, _) => Ending::Returned((1..).zip(&case.entry().1.results).map(|(at, ty)| word(at) & ty.mask()).collect()),
-        (libc::SIGILL | libc::SIGFPE, Some(Ending::Trapped(trap))) if trap != Trap::Memory => Ending::Trapped(trap),
+        (0, _) => Ending::Returned(
+            (1..).zip(&case.entry().1.results).map(|(at, ty)| word(at) & ty.mask()).collect(),
+        ),
+        (libc::SIGILL | libc::SIGFPE, Some(Ending::Trapped(trap))) if trap != Trap::Memory => {
+            Ending::Trapped(trap)
+        }
         (libc::SIGSEGV, _) => Ending::Trapped(Trap::Memory),
         (libc::SIGVTALRM, _) => Ending::Broken("hang", String::new()),
         (signal, _) => Ending::Broken("stray fault", format!("signal {signal}")),
@@ -87,8 +105,12 @@ fn outcome(case: &Case, reference: Option<Outcome>, record: Option<&[u8; RECORD_
 fn with_relays(case: &Case, number: usize) -> Module {
     let mut module = case.module.clone();
     let count = module.declarations.len() as u32;
-    let relayed = Vec::from_iter(module.declarations.iter().map(|d| d.signature.convention != Convention::Pinned));
-    tidy::each_mention(&mut module, |symbol| symbol.0 += count * u32::from(relayed[symbol.0 as usize]));
+    let relayed = Vec::from_iter(
+        module.declarations.iter().map(|d| d.signature.convention != Convention::Pinned),
+    );
+    tidy::each_mention(&mut module, |symbol| {
+        symbol.0 += count * u32::from(relayed[symbol.0 as usize])
+    });
     for (index, declaration) in module.declarations.iter_mut().enumerate() {
         declaration.name = format!("f{number}_{index}");
     }
@@ -106,8 +128,11 @@ fn list(items: impl Iterator<Item = String>) -> String {
 fn c_side(case: &Case, module: &Module, number: usize) -> String {
     let (ours, relays) = module.declarations.split_at(case.module.declarations.len());
     let mut text = String::new();
-    for (function, relay) in ours.iter().zip(relays).filter(|(f, _)| f.signature.convention != Convention::Pinned) {
-        let (name, Signature { params, results, convention }) = (&function.name, &function.signature);
+    for (function, relay) in
+        ours.iter().zip(relays).filter(|(f, _)| f.signature.convention != Convention::Pinned)
+    {
+        let (name, Signature { params, results, convention }) =
+            (&function.name, &function.signature);
         let result = match results[..] {
             [] => "void".to_owned(),
             [only] => only.to_string(),
@@ -119,17 +144,28 @@ fn c_side(case: &Case, module: &Module, number: usize) -> String {
         let declared = list(params.iter().enumerate().map(|(at, ty)| format!("{ty} a{at}")));
         let passed = list((0..params.len()).map(|at| format!("a{at}")));
         text += &format!("typedef {result} {name}_t;\n{abi}{name}_t {name}({declared});\n");
-        text += &format!("{abi}{name}_t {}({declared}) {{ WIPE; return {name}({passed}); }}\n", relay.name);
+        text += &format!(
+            "{abi}{name}_t {}({declared}) {{ WIPE; return {name}({passed}); }}\n",
+            relay.name
+        );
     }
 
     let (entry, signature) = case.entry();
-    let args = list(signature.params.iter().enumerate().map(|(at, ty)| format!("*(const {ty} *)&args[{at}]")));
+    let args = list(
+        signature.params.iter().enumerate().map(|(at, ty)| format!("*(const {ty} *)&args[{at}]")),
+    );
     let keep = ["", "KEEP_ONE", "KEEP_TWO"][signature.results.len()];
-    text += &format!("static void call{number}(const i64 *args) {{ {keep}({}({args})); }}\n", module.name(entry));
+    text += &format!(
+        "static void call{number}(const i64 *args) {{ {keep}({}({args})); }}\n",
+        module.name(entry)
+    );
     text += &format!("static const struct input inputs{number}[] = {{\n");
     for input in &case.inputs {
         let data = String::from_iter(input.data.iter().map(|byte| format!("\\{byte:o}")));
-        text += &format!("  {{\"{data}\", {{{}}}}},\n", list(input.args.iter().map(|arg| format!("{arg:#x}"))));
+        text += &format!(
+            "  {{\"{data}\", {{{}}}}},\n",
+            list(input.args.iter().map(|arg| format!("{arg:#x}")))
+        );
     }
     text + "};\n"
 }

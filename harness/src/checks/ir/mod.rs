@@ -81,8 +81,10 @@ impl Check for Ir {
     fn gaps(&self) -> Vec<String> {
         let name = self.backend.target.name;
         let unrun = !oracles::can_run(&self.backend.target);
-        let unrun = unrun.then(|| format!("running {name} code from memory (needs the unicorn feature)"));
-        let unlinked = self.gcc_lacks().map(|tool| format!("calls between {name} code and C (needs {tool})"));
+        let unrun =
+            unrun.then(|| format!("running {name} code from memory (needs the unicorn feature)"));
+        let unlinked =
+            self.gcc_lacks().map(|tool| format!("calls between {name} code and C (needs {tool})"));
         unrun.into_iter().chain(unlinked).collect()
     }
 
@@ -102,7 +104,12 @@ impl Check for Ir {
         Ok(self.judge_batch(judge, std::slice::from_ref(case), tally)?.remove(0))
     }
 
-    fn judge_batch(&self, judge: &mut Judge, cases: &[Case], tally: &mut Tally) -> Result<Vec<Verdict>> {
+    fn judge_batch(
+        &self,
+        judge: &mut Judge,
+        cases: &[Case],
+        tally: &mut Tally,
+    ) -> Result<Vec<Verdict>> {
         judge.all(&self.backend, cases, tally)
     }
 
@@ -124,7 +131,9 @@ impl Registered for Ir {
         let mut all = Vec::new();
         for target in oracles::targets(options)? {
             let check = Self::new(Backend::new(target));
-            let links = !options.in_process_only && !target.machine.big_endian && check.gcc_lacks().is_none();
+            let links = !options.in_process_only
+                && !target.machine.big_endian
+                && check.gcc_lacks().is_none();
             let linked = links.then(|| Self { route: Route::Gcc, ..check.clone() });
             all.extend([check].into_iter().chain(linked));
         }

@@ -17,7 +17,8 @@ fn edited(case: &Case, edit: impl FnOnce(&mut Case)) -> Option<Case> {
 }
 
 fn attempt(shrinker: &mut Shrinker<Ir>, edit: impl FnOnce(&mut Case)) -> bool {
-    !shrinker.exhausted() && edited(shrinker.case(), edit).is_some_and(|candidate| shrinker.attempt(candidate))
+    !shrinker.exhausted()
+        && edited(shrinker.case(), edit).is_some_and(|candidate| shrinker.attempt(candidate))
 }
 
 fn body(case: &mut Case, symbol: Symbol) -> Option<&mut Function> {
@@ -25,7 +26,10 @@ fn body(case: &mut Case, symbol: Symbol) -> Option<&mut Function> {
 }
 
 fn instructions(case: &Case) -> Vec<(Symbol, Value)> {
-    case.module.functions().flat_map(|(symbol, f)| f.insts().map(move |inst| (symbol, inst))).collect()
+    case.module
+        .functions()
+        .flat_map(|(symbol, f)| f.insts().map(move |inst| (symbol, inst)))
+        .collect()
 }
 
 pub fn shrink(shrinker: &mut Shrinker<Ir>, machine: Machine) {
@@ -49,11 +53,15 @@ pub fn shrink(shrinker: &mut Shrinker<Ir>, machine: Machine) {
 fn simplify_control(shrinker: &mut Shrinker<Ir>) -> bool {
     let mut progress = false;
     for symbol in (0..shrinker.case().module.declarations.len() as u32).rev().map(Symbol) {
-        let blocks = |case: &Case| case.module.get(symbol).and_then(|d| d.body.as_ref()).map_or(0, |f| f.blocks.len());
+        let blocks = |case: &Case| {
+            case.module.get(symbol).and_then(|d| d.body.as_ref()).map_or(0, |f| f.blocks.len())
+        };
         let mut block = Block::ENTRY;
         while block.index() < blocks(shrinker.case()) && !shrinker.exhausted() {
             progress |= (0..4).any(|way| {
-                attempt(shrinker, |case| _ = body(case, symbol).map(|function| simplify_end(function, block, way)))
+                attempt(shrinker, |case| {
+                    _ = body(case, symbol).map(|function| simplify_end(function, block, way))
+                })
             });
             block.0 += 1;
         }
@@ -62,17 +70,23 @@ fn simplify_control(shrinker: &mut Shrinker<Ir>) -> bool {
 }
 
 fn simplify_end(function: &mut Function, block: Block, way: usize) {
-    let label = |address: Value| if let Op::BlockAddr(label) = function[address].op { Some(label) } else { None };
+    let label = |address: Value| {
+        if let Op::BlockAddr(label) = function[address].op { Some(label) } else { None }
+    };
     function[block].terminator = match (function[block].terminator.clone(), way) {
         (Terminator::Return(_), _) => return,
-        (Terminator::Branch(_, edge, _), 1) | (Terminator::Branch(_, _, edge), 2) => Terminator::Jump(edge),
+        (Terminator::Branch(_, edge, _), 1) | (Terminator::Branch(_, _, edge), 2) => {
+            Terminator::Jump(edge)
+        }
         (Terminator::Goto(_, args), 1..) => {
             let Some(block) = function.insts().filter_map(label).nth(way - 1) else { return };
             Terminator::Jump(ir::Edge { block, args })
         }
         (_, 0) => {
             let types = function.signature.results.clone();
-            Terminator::Return(types.into_iter().map(|ty| function.add_node(ty, Op::Const(0))).collect())
+            Terminator::Return(
+                types.into_iter().map(|ty| function.add_node(ty, Op::Const(0))).collect(),
+            )
         }
         _ => return,
     };
@@ -83,7 +97,13 @@ fn trace(case: &Case, machine: Machine) -> FxHashMap<(Symbol, Value), u64> {
     let mut evaluator = case.evaluator(&case.inputs[0], machine, 0);
     evaluator.trace = Some(Vec::new());
     evaluator.call(case.entry().0, &case.inputs[0].args).ok();
-    evaluator.trace.into_iter().flatten().rev().map(|(symbol, value, bits)| ((symbol, value), bits)).collect()
+    evaluator
+        .trace
+        .into_iter()
+        .flatten()
+        .rev()
+        .map(|(symbol, value, bits)| ((symbol, value), bits))
+        .collect()
 }
 
 /// Replaces instructions by the constants that they gave, which keeps the rest on its course.
@@ -95,7 +115,11 @@ fn remove_instructions(shrinker: &mut Shrinker<Ir>, machine: Machine) -> bool {
             edited(case, |candidate| {
                 for &(symbol, inst) in &instructions(case)[run] {
                     let Some(function) = body(candidate, symbol) else { continue };
-                    let results = if let Op::Call(call) = &function[inst].op { call.results.to_vec() } else { Vec::new() };
+                    let results = if let Op::Call(call) = &function[inst].op {
+                        call.results.to_vec()
+                    } else {
+                        Vec::new()
+                    };
                     for value in results.into_iter().chain([inst]) {
                         let bits = seen.get(&(symbol, value)).copied().unwrap_or_default();
                         function[value].op = Op::Const(bits & function[value].ty.mask());
@@ -116,10 +140,15 @@ fn bypass_instructions(shrinker: &mut Shrinker<Ir>) -> bool {
                 let Some(function) = body(case, symbol) else { return };
                 let mut operands = Vec::new();
                 function[inst].op.each_operand(|&operand| operands.push(operand));
-                let fits = |&&operand: &&Value| function[inst].op.has_result() && function[operand].ty == function[inst].ty;
+                let fits = |&&operand: &&Value| {
+                    function[inst].op.has_result() && function[operand].ty == function[inst].ty
+                };
                 if let Some(&operand) = operands.get(position).filter(fits) {
                     tidy::substitute(function, &[(inst, operand)]);
-                    function.blocks.iter_mut().for_each(|block| block.insts.retain(|&other| other != inst));
+                    function
+                        .blocks
+                        .iter_mut()
+                        .for_each(|block| block.insts.retain(|&other| other != inst));
                 }
             })
         });
@@ -132,8 +161,14 @@ fn start_at_a_callee(shrinker: &mut Shrinker<Ir>, machine: Machine) -> bool {
     let seen = trace(shrinker.case(), machine);
     (0..shrinker.case().entry().0.0).map(Symbol).any(|symbol| {
         attempt(shrinker, |case| {
-            let params = body(case, symbol).map(|function| function[Block::ENTRY].params.clone()).unwrap_or_default();
-            let Some(args) = params.iter().map(|&param| seen.get(&(symbol, param)).copied()).collect() else { return };
+            let params = body(case, symbol)
+                .map(|function| function[Block::ENTRY].params.clone())
+                .unwrap_or_default();
+            let Some(args) =
+                params.iter().map(|&param| seen.get(&(symbol, param)).copied()).collect()
+            else {
+                return;
+            };
             case.module.declarations.truncate(symbol.0 as usize + 1);
             case.inputs.truncate(1);
             case.inputs[0].args = args;

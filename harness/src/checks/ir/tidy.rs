@@ -1,6 +1,8 @@
 //! Rewrites that keep a program's meaning and make its text shorter.
 
-use dissent_core::ir::{Block, Callee, Edge, Function, Local, Module, Op, Symbol, Terminator, Value};
+use dissent_core::ir::{
+    Block, Callee, Edge, Function, Local, Module, Op, Symbol, Terminator, Value,
+};
 use rustc_hash::FxHashMap;
 
 fn bodies(module: &mut Module) -> impl Iterator<Item = &mut Function> {
@@ -28,7 +30,9 @@ pub fn substitute(function: &mut Function, pairs: &[(Value, Value)]) {
 /// Takes nodes that have become constants out of their blocks.
 pub fn unlist_constants(module: &mut Module) {
     for Function { blocks, nodes, .. } in bodies(module) {
-        blocks.iter_mut().for_each(|block| block.insts.retain(|inst| !matches!(nodes[inst.index()].op, Op::Const(_))));
+        blocks.iter_mut().for_each(|block| {
+            block.insts.retain(|inst| !matches!(nodes[inst.index()].op, Op::Const(_)))
+        });
     }
 }
 
@@ -42,7 +46,9 @@ fn each_target(function: &mut Function, block: Block, mut visit: impl FnMut(&mut
     }
     match &mut data.terminator {
         Terminator::Jump(edge) => visit(&mut edge.block),
-        Terminator::Branch(_, taken, other) => [taken, other].into_iter().for_each(|edge| visit(&mut edge.block)),
+        Terminator::Branch(_, taken, other) => {
+            [taken, other].into_iter().for_each(|edge| visit(&mut edge.block))
+        }
         _ => {}
     }
 }
@@ -51,7 +57,9 @@ fn each_target(function: &mut Function, block: Block, mut visit: impl FnMut(&mut
 fn compact<T>(items: &mut Vec<T>, kept: &[bool]) -> Vec<u32> {
     let mut flags = kept.iter();
     items.retain(|_| flags.next() == Some(&true));
-    kept.iter().scan(0, |next, &kept| Some(std::mem::replace(next, *next + u32::from(kept)))).collect()
+    kept.iter()
+        .scan(0, |next, &kept| Some(std::mem::replace(next, *next + u32::from(kept))))
+        .collect()
 }
 
 pub fn unreachable_code(module: &mut Module) {
@@ -77,14 +85,16 @@ pub fn straighten(module: &mut Module) {
             each_target(function, block, |target| mentions[target.index()] += 1);
         }
         for block in function.block_ids() {
-            while let Terminator::Jump(Edge { block: next, args }) = function[block].terminator.clone()
+            while let Terminator::Jump(Edge { block: next, args }) =
+                function[block].terminator.clone()
                 && mentions[next.index()] == 1
                 && next != block
             {
                 let insts = std::mem::take(&mut function[next].insts);
                 pairs.extend(function[next].params.iter().copied().zip(args));
                 function[block].insts.extend(insts);
-                function[block].terminator = std::mem::replace(&mut function[next].terminator, Terminator::Trap(0));
+                function[block].terminator =
+                    std::mem::replace(&mut function[next].terminator, Terminator::Trap(0));
             }
         }
         substitute(function, &pairs);

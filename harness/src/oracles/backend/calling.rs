@@ -7,6 +7,7 @@ use dissent_core::target::{Architecture, RegClass, RegSet, Target};
 use super::{State, WINDOW_BYTES, runtime};
 
 /// One convention's registers. Arrays are indexed by [`RegClass`].
+#[derive(Debug)]
 pub struct Caller {
     args: [&'static [u8]; 2],
     results: [&'static [u8]; 2],
@@ -37,12 +38,23 @@ impl Caller {
                 }
                 (Architecture::X64, Convention::Pinned) => (pinned, pinned, [1 << 5, 0], 128),
                 // Nothing may touch x18, the platform's register.
-                (Architecture::A64, Convention::Pinned) => (pinned, pinned, [1 << 29 | 1 << 18, 0], 0),
+                (Architecture::A64, Convention::Pinned) => {
+                    (pinned, pinned, [1 << 29 | 1 << 18, 0], 0)
+                }
                 (Architecture::A64, _) => ([EIGHT; 2], [EIGHT; 2], [0x3ffc_0000, 0xff00], 0),
             };
         let (architecture, big_endian) = (target.architecture, target.machine.big_endian);
         let sp = if architecture == Architecture::X64 { 4 } else { 31 };
-        Self { args, results, preserved: RegSet(preserved), red_zone, sp, convention, architecture, big_endian }
+        Self {
+            args,
+            results,
+            preserved: RegSet(preserved),
+            red_zone,
+            sp,
+            convention,
+            architecture,
+            big_endian,
+        }
     }
 
     /// The stack pointer before the call. The window's first bytes take a return address.
@@ -89,7 +101,9 @@ impl Caller {
         let mut free = self.results.map(<[u8]>::iter);
         let read = |&ty: &Type| {
             let class = if in_ints { RegClass::Int } else { RegClass::of(ty) };
-            free[class as usize].next().map_or(0, |&number| *state.register(class, number) & ty.mask())
+            free[class as usize]
+                .next()
+                .map_or(0, |&number| *state.register(class, number) & ty.mask())
         };
         types.iter().map(read).collect()
     }
@@ -100,7 +114,12 @@ impl Caller {
         if sp != expected {
             return Some(format!("sp is {sp:#x}, not {expected:#x}"));
         }
-        if let Some(n) = self.preserved.iter(RegClass::Int).map(usize::from).find(|&n| before.int[n] != after.int[n]) {
+        if let Some(n) = self
+            .preserved
+            .iter(RegClass::Int)
+            .map(usize::from)
+            .find(|&n| before.int[n] != after.int[n])
+        {
             return Some(format!("integer register {n} changed"));
         }
         let halves = if self.convention == Convention::Windows { 2 } else { 1 };

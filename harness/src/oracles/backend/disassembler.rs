@@ -13,7 +13,11 @@ impl Disassembler {
     /// Opens one.
     pub fn open(architecture: Architecture) -> Result<Self> {
         let handle = match architecture {
-            Architecture::X64 => Capstone::new().x86().mode(x86::ArchMode::Mode64).syntax(x86::ArchSyntax::Att).build(),
+            Architecture::X64 => Capstone::new()
+                .x86()
+                .mode(x86::ArchMode::Mode64)
+                .syntax(x86::ArchSyntax::Att)
+                .build(),
             Architecture::A64 => Capstone::new().arm64().mode(arm64::ArchMode::Arm).build(),
         };
         handle.map(Self).map_err(|error| Error::new(format!("Capstone: {error}")))
@@ -24,7 +28,11 @@ impl Disassembler {
     pub fn each(&self, bytes: &[u8], address: u64, mut visit: impl FnMut(usize, &str, &str)) {
         let Ok(mut decoder) = self.0.disasm_iter(bytes, address) else { return };
         while let Some(found) = decoder.next() {
-            visit(found.len(), found.mnemonic().unwrap_or_default(), found.op_str().unwrap_or_default());
+            visit(
+                found.len(),
+                found.mnemonic().unwrap_or_default(),
+                found.op_str().unwrap_or_default(),
+            );
         }
     }
 

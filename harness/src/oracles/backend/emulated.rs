@@ -7,9 +7,12 @@ use unicorn_engine::{
 };
 
 use super::errata::{self, Errata};
-use super::{CODE, CODE_BYTES, DATA, DATA_PAGE, Exit, PAGE, Processor, STACK_BYTES, STACK_END, State, runtime};
+use super::{
+    CODE, CODE_BYTES, DATA, DATA_PAGE, Exit, PAGE, Processor, STACK_BYTES, STACK_END, State,
+    runtime,
+};
 use crate::check::Tally;
-use crate::oracles::unicorn::ffi::{Batch, limit_translation_buffer};
+use crate::oracles::backend::ffi::{Batch, limit_translation_buffer};
 use crate::{Error, Result};
 
 /// The blocks after which a run has hung.
@@ -32,11 +35,15 @@ pub fn register_id(architecture: Architecture, class: RegClass, number: u8) -> i
     use RegisterX86::*;
     let offset = i32::from(number);
     match (architecture, class, number) {
-        (Architecture::X64, RegClass::Int, 0..8) => [RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI][usize::from(number)].into(),
+        (Architecture::X64, RegClass::Int, 0..8) => {
+            [RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI][usize::from(number)].into()
+        }
         (Architecture::X64, RegClass::Int, _) => i32::from(R8) + offset - 8,
         (Architecture::X64, RegClass::Float, _) => i32::from(XMM0) + offset,
         (_, RegClass::Int, 0..29) => i32::from(RegisterARM64::X0) + offset,
-        (_, RegClass::Int, _) => [RegisterARM64::X29, RegisterARM64::X30, RegisterARM64::SP][usize::from(number - 29)].into(),
+        (_, RegClass::Int, _) => [RegisterARM64::X29, RegisterARM64::X30, RegisterARM64::SP]
+            [usize::from(number - 29)]
+        .into(),
         (_, RegClass::Float, _) => i32::from(RegisterARM64::Q0) + offset,
     }
 }
@@ -53,14 +60,26 @@ pub(crate) fn integer_batch(architecture: Architecture) -> Batch {
 }
 
 /// The halves of a vector register.
-pub fn read_vector<W>(engine: &Engine<W>, architecture: Architecture, number: u8) -> Result<[u64; 2], uc_error> {
+pub fn read_vector<W>(
+    engine: &Engine<W>,
+    architecture: Architecture,
+    number: u8,
+) -> Result<[u64; 2], uc_error> {
     let bytes = engine.reg_read_long(register_id(architecture, RegClass::Float, number))?;
     Ok([0, 1].map(|half| u64::from_ne_bytes(bytes.as_chunks().0[half])))
 }
 
 /// Sets a vector register.
-pub fn write_vector<W>(engine: &Engine<W>, architecture: Architecture, number: u8, halves: [u64; 2]) -> Result<(), uc_error> {
-    engine.reg_write_long(register_id(architecture, RegClass::Float, number), halves.map(u64::to_ne_bytes).as_flattened())
+pub fn write_vector<W>(
+    engine: &Engine<W>,
+    architecture: Architecture,
+    number: u8,
+    halves: [u64; 2],
+) -> Result<(), uc_error> {
+    engine.reg_write_long(
+        register_id(architecture, RegClass::Float, number),
+        halves.map(u64::to_ne_bytes).as_flattened(),
+    )
 }
 
 /// Words for an error of Unicorn's.
@@ -112,6 +131,8 @@ impl<W: Default> Emulated<W> {
             engine.reg_write(RegisterX86::FS_BASE, runtime::GUARD - 0x28)?;
             engine.reg_write(RegisterX86::MXCSR, 0x1f80)?;
         }
+        // With exits on and none set, no address ends a run.
+        engine.ctl_exits_enable()?;
         let writable = Prot::READ | Prot::WRITE;
         let areas = [
             (CODE, CODE_BYTES as u64, Prot::READ | Prot::EXEC),
@@ -123,18 +144,16 @@ impl<W: Default> Emulated<W> {
         }
         // Stores are far faster when Unicorn knows that their pages hold no code.
         engine.ctl_set_tlb_type(TlbType::VIRTUAL)?;
-        engine.add_tlb_hook(1, 0, move |engine, paddr, access| {
-            let area = areas.iter().find(|(start, bytes, _)| (*start..start + bytes).contains(&paddr));
+        engine.add_tlb_hook(1, 0, move |_, paddr, access| {
+            let area =
+                areas.iter().find(|(start, bytes, _)| (*start..start + bytes).contains(&paddr));
             let needed = match access {
                 MemType::FETCH => Prot::EXEC,
                 MemType::WRITE => Prot::WRITE,
                 _ => Prot::READ,
             };
-            let entry = area.filter(|area| area.2 & needed == needed).map(|area| TlbEntry { paddr, perms: area.2 });
-            if entry.is_none() {
-                engine.get_data_mut().exit.get_or_insert(Exit::Fault);
-            }
-            entry
+            area.filter(|area| area.2 & needed == needed)
+                .map(|area| TlbEntry { paddr, perms: area.2 })
         })?;
         engine.add_intr_hook(move |engine, number| match (architecture, number) {
             (Architecture::X64, 0) => stop(engine, Exit::Arithmetic),
@@ -165,7 +184,8 @@ impl<W: Default> Emulated<W> {
         engine.context_restore(&self.clean)?;
         self.integers.values().copy_from_slice(&state.int[..count.into()]);
         self.integers.write(engine)?;
-        (0..count).try_for_each(|n| write_vector(engine, architecture, n, state.float[usize::from(n)]))?;
+        (0..count)
+            .try_for_each(|n| write_vector(engine, architecture, n, state.float[usize::from(n)]))?;
         match architecture {
             Architecture::X64 => engine.reg_write(RegisterX86::EFLAGS, state.eflags())?,
             Architecture::A64 => engine.reg_write(RegisterARM64::NZCV, state.flags << 28)?,
@@ -175,17 +195,19 @@ impl<W: Default> Emulated<W> {
 
         engine.get_data_mut().blocks = 0;
         state.exit = loop {
-            let result = engine.emu_start(state.pc, u64::MAX, 0, 0);
+            let result = engine.emu_start(state.pc, 0, 0, 0);
             state.pc = engine.pc_read()?;
             match (engine.get_data_mut().exit.take(), result) {
                 (Some(exit), _) => break exit,
-                (None, Err(uc_error::INSN_INVALID)) => match errata::fma(engine, self.errata, state.pc)? {
-                    Some(next) => {
-                        tally.repair(errata::NO_FMA);
-                        state.pc = next;
+                (None, Err(uc_error::INSN_INVALID)) => {
+                    match errata::fma(engine, self.errata, state.pc)? {
+                        Some(next) => {
+                            tally.repair(errata::NO_FMA);
+                            state.pc = next;
+                        }
+                        None => break Exit::Illegal,
                     }
-                    None => break Exit::Illegal,
-                },
+                }
                 (None, _) => break Exit::Fault,
             }
         };
@@ -206,7 +228,8 @@ impl Processor for Emulated {
     }
 
     fn flags_erratum(&self) -> Option<&'static str> {
-        let applies = self.architecture == Architecture::X64 && self.errata.contains(Errata::NO_FLAGS);
+        let applies =
+            self.architecture == Architecture::X64 && self.errata.contains(Errata::NO_FLAGS);
         applies.then_some(errata::NO_FLAGS)
     }
 

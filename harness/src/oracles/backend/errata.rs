@@ -31,7 +31,7 @@ pub(super) fn fma<W>(engine: &Engine<W>, errata: Errata, pc: u64) -> Result<Opti
     if !errata.contains(Errata::NO_FMA) || engine.mem_read(pc, &mut bytes).is_err() {
         return Ok(None);
     }
-    let [0xc4, map, vex, 0xb9, modrm @ 0xc0..] = bytes else { return Ok(None) };
+    let [0xc4, map, vex, 0xb9, modrm @ 0xc0..=0xff] = bytes else { return Ok(None) };
     if map & 0x1f != 2 || vex & 3 != 1 {
         return Ok(None);
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use dissent_core::target::Target;
 use tempfile::TempDir;
 
-use crate::subjects::command::process::{self, Ending};
+use super::process::{self, Ending};
 use crate::{Error, Result};
 
 /// A compiler, the emulator that its programs need if they are foreign, and a private folder.
@@ -50,7 +50,8 @@ impl Gcc {
     pub fn missing(target: &Target) -> Option<&'static str> {
         let (compiler, emulator) = commands(target);
         let path = std::env::var_os("PATH").unwrap_or_default();
-        let absent = |name: &&str| !std::env::split_paths(&path).any(|folder| folder.join(name).is_file());
+        let absent =
+            |name: &&str| !std::env::split_paths(&path).any(|folder| folder.join(name).is_file());
         [compiler].into_iter().chain(emulator).find(absent)
     }
 
@@ -69,14 +70,20 @@ impl Gcc {
             std::fs::write(folder.join(name), bytes).map_err(Error::io(folder.join(name)))?;
         }
         let mut command = Command::new(self.compiler);
-        command.current_dir(folder).args(files.iter().map(|file| file.0)).args(flags).arg("-o").arg(&program);
+        command
+            .current_dir(folder)
+            .args(files.iter().map(|file| file.0))
+            .args(flags)
+            .arg("-o")
+            .arg(&program);
         command.args(self.emulator.map(|_| "-static"));
         if self.big_endian {
             command.args(["-mbig-endian", "-nostdlib", "-ffreestanding"]);
         }
         let Output { status, errors, .. } = finish(&mut command)?;
         let status = status.filter(|status| status.code().is_some());
-        let status = status.ok_or_else(|| Error::new(format!("{} did not finish", self.compiler)))?;
+        let status =
+            status.ok_or_else(|| Error::new(format!("{} did not finish", self.compiler)))?;
         Ok(if status.success() && errors.is_empty() { Ok(program) } else { Err(errors) })
     }
 

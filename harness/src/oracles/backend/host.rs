@@ -14,7 +14,9 @@ use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 
-use super::{CODE, CODE_BYTES, DATA, DATA_PAGE, Exit, PAGE, Processor, STACK_BYTES, STACK_END, State};
+use super::{
+    CODE, CODE_BYTES, DATA, DATA_PAGE, Exit, PAGE, Processor, STACK_BYTES, STACK_END, State,
+};
 use crate::check::Tally;
 use crate::{Error, Result};
 
@@ -66,7 +68,8 @@ impl Host {
         ftruncate(&file, size_of::<Shared>() as u64).map_err(failed)?;
         let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: the kernel picks addresses that nothing else uses.
-        let shared = unsafe { mmap(null_mut(), size_of::<Shared>(), access, MapFlags::SHARED, &file, 0) };
+        let shared =
+            unsafe { mmap(null_mut(), size_of::<Shared>(), access, MapFlags::SHARED, &file, 0) };
         Ok(Self { shared: shared.map_err(failed)?.cast(), file, child: None })
     }
 
@@ -90,7 +93,8 @@ impl Host {
             }
             pid
         };
-        let pid = Pid::from_raw(pid.max(0)).ok_or_else(|| failed(std::io::Error::last_os_error()))?;
+        let pid =
+            Pid::from_raw(pid.max(0)).ok_or_else(|| failed(std::io::Error::last_os_error()))?;
         drop(theirs);
         let ready = socket.read_exact(&mut [0]);
         let child = Child { pid, socket };
@@ -146,31 +150,55 @@ impl Drop for Host {
 ///
 /// It overwrites fixed addresses and descriptors, so only a fresh child may call it.
 unsafe fn serve(file: &OwnedFd, socket: c_int) -> rustix::io::Result<()> {
-    let (writable, shared) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED | MapFlags::FIXED);
+    let (writable, shared) =
+        (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED | MapFlags::FIXED);
     let at = |address: u64| address as *mut c_void;
     // SAFETY: nothing of the parent's is used again in this process.
     unsafe {
         mmap(at(CODE), CODE_BYTES, ProtFlags::READ | ProtFlags::EXEC, shared, file, 0)?;
         mmap(at(MAILBOX), size_of::<Mailbox>(), writable, shared, file, CODE_BYTES as u64)?;
-        let areas = [(DATA_PAGE, PAGE), (STACK_END - STACK_BYTES, STACK_BYTES), (SIGNAL_STACK, SIGNAL_STACK_BYTES as u64)];
+        let areas = [
+            (DATA_PAGE, PAGE),
+            (STACK_END - STACK_BYTES, STACK_BYTES),
+            (SIGNAL_STACK, SIGNAL_STACK_BYTES as u64),
+        ];
         for (start, bytes) in areas {
-            mmap_anonymous(at(start), bytes as usize, writable, MapFlags::PRIVATE | MapFlags::FIXED | MapFlags::NORESERVE)?;
+            mmap_anonymous(
+                at(start),
+                bytes as usize,
+                writable,
+                MapFlags::PRIVATE | MapFlags::FIXED | MapFlags::NORESERVE,
+            )?;
         }
         // Ctrl-C is the parent's business, and its end closes the socket.
         libc::setpgid(0, 0);
         libc::dup2(socket, SOCKET);
         libc::syscall(libc::SYS_close_range, SOCKET + 1, c_int::MAX, 0);
 
-        libc::sigaltstack(&libc::stack_t { ss_sp: at(SIGNAL_STACK), ss_flags: 0, ss_size: SIGNAL_STACK_BYTES }, null_mut());
+        libc::sigaltstack(
+            &libc::stack_t { ss_sp: at(SIGNAL_STACK), ss_flags: 0, ss_size: SIGNAL_STACK_BYTES },
+            null_mut(),
+        );
         let mut action: libc::sigaction = std::mem::zeroed();
         action.sa_sigaction = on_signal as *const () as usize;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
         libc::sigfillset(&raw mut action.sa_mask);
-        for signal in [libc::SIGILL, libc::SIGFPE, libc::SIGSEGV, libc::SIGBUS, libc::SIGTRAP, libc::SIGVTALRM] {
+        for signal in [
+            libc::SIGILL,
+            libc::SIGFPE,
+            libc::SIGSEGV,
+            libc::SIGBUS,
+            libc::SIGTRAP,
+            libc::SIGVTALRM,
+        ] {
             libc::sigaction(signal, &raw const action, null_mut());
         }
         let tick = libc::timeval { tv_sec: 0, tv_usec: TICK };
-        libc::setitimer(libc::ITIMER_VIRTUAL, &libc::itimerval { it_interval: tick, it_value: tick }, null_mut());
+        libc::setitimer(
+            libc::ITIMER_VIRTUAL,
+            &libc::itimerval { it_interval: tick, it_value: tick },
+            null_mut(),
+        );
         // Where the kernel allows it, wrong code can then do no more than read and write the socket.
         libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_STRICT);
         std::arch::asm!("ud2", options(noreturn));
@@ -180,7 +208,10 @@ unsafe fn serve(file: &OwnedFd, socket: c_int) -> rustix::io::Result<()> {
 /// The positions in a signal's context of the registers, in the order of their encoding.
 const POSITIONS: [c_int; 16] = {
     use libc::*;
-    [REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI, REG_R8, REG_R9, REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15]
+    [
+        REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI, REG_R8, REG_R9,
+        REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
+    ]
 };
 
 extern "C" fn on_signal(signal: c_int, _: *mut libc::siginfo_t, context: *mut libc::ucontext_t) {
@@ -206,7 +237,8 @@ extern "C" fn on_signal(signal: c_int, _: *mut libc::siginfo_t, context: *mut li
             state.float[..16].copy_from_slice(&vectors.read());
             state.stack = (state.window as *const [u8; _]).read();
             state.data = (DATA as *const [u8; _]).read();
-            mailbox.current = if state.exit == Exit::Hang { mailbox.count } else { mailbox.current + 1 };
+            mailbox.current =
+                if state.exit == Exit::Hang { mailbox.count } else { mailbox.current + 1 };
         }
         if (*mailbox).current == (*mailbox).count {
             let mut byte = 0u8;
@@ -220,7 +252,10 @@ extern "C" fn on_signal(signal: c_int, _: *mut libc::siginfo_t, context: *mut li
         let mailbox = &mut *mailbox;
         let state = &mailbox.states[mailbox.current];
         mailbox.ticks = 0;
-        POSITIONS.iter().zip(state.int).for_each(|(&at, value)| registers[at as usize] = value as i64);
+        POSITIONS
+            .iter()
+            .zip(state.int)
+            .for_each(|(&at, value)| registers[at as usize] = value as i64);
         registers[libc::REG_RIP as usize] = state.pc as i64;
         registers[libc::REG_EFL as usize] = state.eflags() as i64;
         vectors.write(std::array::from_fn(|number| state.float[number]));

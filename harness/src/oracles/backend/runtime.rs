@@ -76,7 +76,9 @@ pub fn link(unit: &Unit) -> Result<(Image, Vec<u8>), codegen::Error> {
     let mut bytes = prelude(&unit.target);
     bytes.extend(&image.bytes);
     if bytes.len() > CODE_BYTES {
-        return Err(codegen::Error::Output("the code is longer than the 4 MiB that can be run".into()));
+        return Err(codegen::Error::Output(
+            "the code is longer than the 4 MiB that can be run".into(),
+        ));
     }
     Ok((image, bytes))
 }

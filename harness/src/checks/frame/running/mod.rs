@@ -44,23 +44,44 @@ impl Judge {
             })
             .map_err(failed)?;
         engine
-            .add_mem_hook(HookType::MEM_READ | HookType::MEM_WRITE, DATA, STACK_END, |engine, kind, address, size, value| {
-                if let Some(watch) = &mut engine.get_data_mut().watch {
-                    watch.access(address, size as u64, (kind == MemType::WRITE).then_some(value as u64));
-                }
-                true
-            })
+            .add_mem_hook(
+                HookType::MEM_READ | HookType::MEM_WRITE,
+                DATA,
+                STACK_END,
+                |engine, kind, address, size, value| {
+                    if let Some(watch) = &mut engine.get_data_mut().watch {
+                        watch.access(
+                            address,
+                            size as u64,
+                            (kind == MemType::WRITE).then_some(value as u64),
+                        );
+                    }
+                    true
+                },
+            )
             .map_err(failed)?;
-        Ok(Self { emulated, disassembler: Disassembler::open(target.architecture)?, compiler: None })
+        Ok(Self {
+            emulated,
+            disassembler: Disassembler::open(target.architecture)?,
+            compiler: None,
+        })
     }
 
     /// The first input that breaks an invariant, and how.
-    pub(super) fn run(&mut self, check: &Frame, case: &Case, tally: &mut Tally) -> Result<Option<(usize, Fault)>> {
+    pub(super) fn run(
+        &mut self,
+        check: &Frame,
+        case: &Case,
+        tally: &mut Tally,
+    ) -> Result<Option<(usize, Fault)>> {
         let (target, module) = (&check.backend.target, case.module());
-        let built = check.backend.compile(&mut self.compiler, &module, case.options.options(false)).and_then(|unit| {
-            let (image, code) = runtime::link(&unit).map_err(|error| error.to_string())?;
-            Ok((unit, image, code))
-        });
+        let built = check
+            .backend
+            .compile(&mut self.compiler, &module, case.options.options(false))
+            .and_then(|unit| {
+                let (image, code) = runtime::link(&unit).map_err(|error| error.to_string())?;
+                Ok((unit, image, code))
+            });
         let (unit, image, code) = match built {
             Ok(built) => built,
             Err(message) => return Ok(Some((0, ("not compiled", message)))),
@@ -72,27 +93,44 @@ impl Judge {
         self.emulated.load(&code).map_err(failed)?;
         let mut watch = Box::new(Watch::new(target, program, case));
 
-        let main = unit.functions.last().map(|function| function.symbol).ok_or_else(|| Error::new("no function"))?;
+        let main = unit
+            .functions
+            .last()
+            .map(|function| function.symbol)
+            .ok_or_else(|| Error::new("no function"))?;
         let signature = &module.declarations[main.0 as usize].signature;
         let caller = Caller::new(target, signature.convention);
         for (index, input) in case.inputs.iter().enumerate() {
             let window = STACK_END - 2 * PAGE + 16 * u64::from(input.shift);
-            let mut before = State::junk(input.extra ^ window, image.address(main).unwrap_or_default(), window);
+            let mut before =
+                State::junk(input.extra ^ window, image.address(main).unwrap_or_default(), window);
             let steering = [DATA, input.extra, input.repeats.into(), input.second_exit.into()];
-            let args = Vec::from_iter(steering.into_iter().chain((0..case.incoming).map(|at| 0x1234_5601 + u64::from(at))));
+            let args = Vec::from_iter(
+                steering
+                    .into_iter()
+                    .chain((0..case.incoming).map(|at| 0x1234_5601 + u64::from(at))),
+            );
             caller.enter(&mut before, signature, &args);
 
             watch.start(&before, input, probes(case));
             let mut after = before;
             self.emulated.engine.get_data_mut().watch = Some(watch);
             self.emulated.run_one(&mut after, tally).map_err(failed)?;
-            watch = self.emulated.engine.get_data_mut().watch.take().ok_or_else(|| Error::new("the watch was lost"))?;
+            watch = self
+                .emulated
+                .engine
+                .get_data_mut()
+                .watch
+                .take()
+                .ok_or_else(|| Error::new("the watch was lost"))?;
             tally.count("instructions unwound", std::mem::take(&mut watch.unwound));
 
-            let fault = watch.finish().or_else(|| smashed(input, &after, tally).unwrap_or_else(|| {
-                let found = Outcome::observed(&caller, signature, &image, &before, &mut after);
-                expected(target, &module, &args, &before, &found).difference(&found, DATA_BYTES)
-            }));
+            let fault = watch.finish().or_else(|| {
+                smashed(input, &after, tally).unwrap_or_else(|| {
+                    let found = Outcome::observed(&caller, signature, &image, &before, &mut after);
+                    expected(target, &module, &args, &before, &found).difference(&found, DATA_BYTES)
+                })
+            });
             if let Some(fault) = fault {
                 return Ok(Some((index, fault)));
             }
@@ -110,15 +148,27 @@ fn probes(case: &Case) -> bool {
 fn smashed(input: &Input, after: &State, tally: &mut Tally) -> Option<Option<Fault>> {
     let noticed = (after.exit, after.pc) == (Exit::Illegal, runtime::CHECK_FAILED);
     tally.count("canaries smashed", input.smash.into());
-    input.smash.then(|| (!noticed).then(|| ("canary unchecked", "the function left although its canary was overwritten".to_owned())))
+    input.smash.then(|| {
+        (!noticed).then(|| {
+            ("canary unchecked", "the function left although its canary was overwritten".to_owned())
+        })
+    })
 }
 
 /// The evaluator's outcome, with the addresses that the real frame reported in place of its own.
-fn expected(target: &Target, module: &dissent_core::ir::Module, args: &[u64], before: &State, found: &Outcome) -> Outcome {
+fn expected(
+    target: &Target,
+    module: &dissent_core::ir::Module,
+    args: &[u64],
+    before: &State,
+    found: &Outcome,
+) -> Outcome {
     let mut evaluator = Evaluator::new(module, target.machine, 0);
     evaluator.memory.map(DATA, before.data.to_vec());
     let main = dissent_core::ir::Symbol(module.declarations.len() as u32 - 1);
-    let ending = evaluator.call(main, args).map_or_else(|stop| Ending::Broken("no outcome", stop.to_string()), Ending::Returned);
+    let ending = evaluator
+        .call(main, args)
+        .map_or_else(|stop| Ending::Broken("no outcome", stop.to_string()), Ending::Returned);
     let mut data = found.data;
     if let Ok(bytes) = evaluator.memory.bytes(DATA, DATA_BYTES) {
         data[LIVE_OFFSET..].copy_from_slice(&bytes[LIVE_OFFSET..]);

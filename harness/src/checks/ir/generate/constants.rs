@@ -3,7 +3,7 @@
 use dissent_core::float::{F32, F64};
 use dissent_core::ir::Type;
 
-use crate::checks::exec::generate::{floats, integers};
+use super::{floats, integers};
 use crate::entropy::Entropy;
 
 /// Bits for a value of type `ty`.
@@ -11,7 +11,8 @@ pub fn any(entropy: &mut Entropy, ty: Type) -> u64 {
     let bits = match (ty, entropy.below(8)) {
         (Type::F32 | Type::F64, 0) => {
             let limit = 2f64.powi(entropy.pick(&[0, 7, 8, 15, 16, 31, 32, 63, 64]));
-            let near = (limit + entropy.pick(&[-1.0, -0.5, 0.0, 0.0, 0.5, 1.0])) * entropy.pick(&[1.0, -1.0]);
+            let near = (limit + entropy.pick(&[-1.0, -0.5, 0.0, 0.0, 0.5, 1.0]))
+                * entropy.pick(&[1.0, -1.0]);
             ty.float_bits(near).wrapping_add_signed(entropy.between(-1, 1))
         }
         (Type::F32, _) => floats::float::<F32>(entropy, &mut [None; 2]),
@@ -20,7 +21,9 @@ pub fn any(entropy: &mut Entropy, ty: Type) -> u64 {
         (_, 1) => entropy.between(-3, 10) as u64,
         (_, 2) => mask(entropy),
         // One quarter that differs from the rest, as a move of 16 bits makes them.
-        (_, 3) => (entropy.bits() & 0xffff) << (16 * entropy.below(4)) ^ entropy.pick(&[0, u64::MAX]),
+        (_, 3) => {
+            (entropy.bits() & 0xffff) << (16 * entropy.below(4)) ^ entropy.pick(&[0, u64::MAX])
+        }
         _ => integers::integer(entropy, &[]),
     };
     bits & ty.mask()

@@ -45,7 +45,11 @@ impl Generator<'_, '_> {
                 return Edge::new(join, &self.operands(&types));
             }
             let types = if self.entropy.one_in(4) { self.types(2) } else { Vec::new() };
-            let arm = if self.entropy.one_in(5) { self.b.cold_block(&types) } else { self.b.block(&types) };
+            let arm = if self.entropy.one_in(5) {
+                self.b.cold_block(&types)
+            } else {
+                self.b.block(&types)
+            };
             arms.push(arm);
             Edge::new(arm, &self.operands(&types))
         });
@@ -72,7 +76,8 @@ impl Generator<'_, '_> {
     fn next_round(&mut self, header: Block, carried: &[Type], known: usize) -> (Vec<Value>, Value) {
         let args = self.closing_operands(carried, known);
         let left = self.b.binary_imm(BinaryOp::Sub, self.b.param(header, 0), 1);
-        let again = if self.entropy.one_in(3) { left } else { self.b.icmp_imm(IntPredicate::Sgt, left, 0) };
+        let again =
+            if self.entropy.one_in(3) { left } else { self.b.icmp_imm(IntPredicate::Sgt, left, 0) };
         ([vec![left], args].concat(), again)
     }
 
@@ -91,7 +96,9 @@ impl Generator<'_, '_> {
             self.b.branch(condition, Edge::new(first, &args), Edge::new(second, &args));
         }
         self.repeats *= 4;
-        for (header, next) in [(first, second), (second, first)].into_iter().take(1 + usize::from(first != second)) {
+        for (header, next) in
+            [(first, second), (second, first)].into_iter().take(1 + usize::from(first != second))
+        {
             self.scope(header, 1, |this, known| {
                 let (args, again) = this.next_round(header, &carried, known);
                 this.b.branch(again, Edge::new(next, &args), Edge::new(exit, &args[1..]));
@@ -111,7 +118,8 @@ impl Generator<'_, '_> {
         let address = |this: &mut Self, block| this.b.push(Type::Ptr, Op::BlockAddr(block));
         let addresses = Vec::from_iter(states.iter().map(|&state| address(self, state)));
         let some_state = |this: &mut Self| {
-            let (condition, a, b) = (this.condition(), this.entropy.pick(&addresses), this.entropy.pick(&addresses));
+            let (condition, a, b) =
+                (this.condition(), this.entropy.pick(&addresses), this.entropy.pick(&addresses));
             this.b.select(condition, a, b)
         };
         let (start, args) = (some_state(self), self.first_round(Type::I32, &carried));
@@ -130,7 +138,8 @@ impl Generator<'_, '_> {
     }
 
     pub fn side_exit(&mut self) {
-        let condition = if self.entropy.one_in(4) { self.condition() } else { self.rare_condition() };
+        let condition =
+            if self.entropy.one_in(4) { self.condition() } else { self.rare_condition() };
         let exit = if self.entropy.one_in(2) { self.b.cold_block(&[]) } else { self.b.block(&[]) };
         self.b.exit_if(condition, exit);
         let rest = self.b.current;
@@ -148,14 +157,16 @@ impl Generator<'_, '_> {
     }
 
     pub fn conditional_trap(&mut self) {
-        let condition = if self.entropy.one_in(4) { self.condition() } else { self.rare_condition() };
+        let condition =
+            if self.entropy.one_in(4) { self.condition() } else { self.rare_condition() };
         self.b.trap_if(condition, Trap::Code(self.entropy.below(3) as u16));
     }
 
     /// A test of one bit that skips more code than AArch64's shortest branch can.
     pub fn long_detour(&mut self) {
         let (a, bit) = (self.variable(Type::I64), self.entropy.below(64));
-        let (condition, detour, join) = (self.b.binary_imm(BinaryOp::And, a, 1 << bit), self.b.block(&[]), self.b.block(&[]));
+        let (condition, detour, join) =
+            (self.b.binary_imm(BinaryOp::And, a, 1 << bit), self.b.block(&[]), self.b.block(&[]));
         self.b.branch(condition, join, detour);
         self.b.switch_to(detour);
         let mut junk = self.entropy.fork();
@@ -193,7 +204,10 @@ impl Generator<'_, '_> {
         let own = self.b.function.signature.clone();
         let next = self.module.functions().find(|(_, function)| {
             let other = &function.signature;
-            let in_registers = self.target.abi(other.convention).is_some_and(|abi| abi.locate_args(other.params.iter().copied()).1 == abi.shadow);
+            let in_registers = self
+                .target
+                .abi(other.convention)
+                .is_some_and(|abi| abi.locate_args(other.params.iter().copied()).1 == abi.shadow);
             (other.convention, &other.results) == (own.convention, &own.results) && in_registers
         });
         match next.filter(|_| self.entropy.one_in(2) && self.allows("tailcall")) {

@@ -18,7 +18,11 @@ impl Generator<'_, '_> {
         let mut room = bytes - ty.bytes() as usize;
         let has_index = self.known.iter().any(|known| self.b.ty(known.value) == Type::I64);
         if has_index && self.entropy.one_in(3) {
-            let shift = if self.entropy.one_in(2) { ty.bytes().ilog2().into() } else { self.entropy.below(4) as u64 };
+            let shift = if self.entropy.one_in(2) {
+                ty.bytes().ilog2().into()
+            } else {
+                self.entropy.below(4) as u64
+            };
             let mask = (1 << ((room >> shift) + 1).ilog2()) - 1;
             let index = self.variable(Type::I64);
             let mut index = self.b.binary_imm(BinaryOp::And, index, mask);
@@ -41,7 +45,8 @@ impl Generator<'_, '_> {
             let edge = self.entropy.pick(&[128, 256, 4096, 32768, 1 << 24, i32::MAX - 512]);
             let far = (edge + self.entropy.between(-8, 8) as i32) * self.entropy.pick(&[1, -1]);
             let by = self.b.constant(Type::I64, i64::from(offset - far) as u64);
-            let by = if self.entropy.one_in(2) { self.b.binary_imm(BinaryOp::Or, by, 0) } else { by };
+            let by =
+                if self.entropy.one_in(2) { self.b.binary_imm(BinaryOp::Or, by, 0) } else { by };
             pointer = self.b.binary(BinaryOp::Add, pointer, by);
             if self.entropy.one_in(2) {
                 let always = self.b.constant(Type::I8, 1);
@@ -71,11 +76,16 @@ impl Generator<'_, '_> {
 
     pub fn store_statement(&mut self) {
         let ty = self.ty();
-        let value = if self.entropy.one_in(3) { self.constant(ty) } else { self.visible_operands(&[ty])[0] };
+        let value = if self.entropy.one_in(3) {
+            self.constant(ty)
+        } else {
+            self.visible_operands(&[ty])[0]
+        };
         let (pointer, offset) = self.place(ty);
         if ty.is_int() && self.entropy.one_in(2) {
             use BinaryOp::*;
-            let (op, old) = (self.entropy.pick(&[Add, Sub, And, Or, Xor]), self.b.load(ty, pointer, offset));
+            let (op, old) =
+                (self.entropy.pick(&[Add, Sub, And, Or, Xor]), self.b.load(ty, pointer, offset));
             if self.entropy.one_in(8) {
                 self.store_statement();
             }
@@ -105,7 +115,8 @@ impl Generator<'_, '_> {
         let before = self.entropy.pick(&[0, 0, 0, 3, 120, 250, 4090, 32760, 70_000]);
         let mut start = if self.entropy.one_in(4) && self.allows("alloca") {
             let extra = self.variable(Type::I64);
-            let extra = self.b.binary_imm(BinaryOp::And, extra, self.entropy.pick(&[0, 15, 0x1fff]));
+            let extra =
+                self.b.binary_imm(BinaryOp::And, extra, self.entropy.pick(&[0, 15, 0x1fff]));
             let size = self.b.binary_imm(BinaryOp::Add, extra, before + bytes);
             self.b.push(Type::Ptr, Op::Alloca(size, align))
         } else {

@@ -31,19 +31,26 @@ pub fn case(entropy: &mut Entropy, steering: &Steering, target: &Target, route: 
         let is_entry = index == functions - 1;
         let signature = signature(entropy, &module, target, !is_entry || route == Route::Memory);
         let budget = entropy.pick(if is_entry { &[6, 15, 30, 60] } else { &[0, 4, 10, 25] });
-        let function = Generator::new(entropy, steering, target, &module, signature.clone(), budget).function();
-        let symbol = module.declare(if is_entry { "main".to_owned() } else { format!("f{index}") }, signature);
+        let function =
+            Generator::new(entropy, steering, target, &module, signature.clone(), budget)
+                .function();
+        let symbol = module
+            .declare(if is_entry { "main".to_owned() } else { format!("f{index}") }, signature);
         module.define(symbol, function);
     }
 
     let mut case = Case { module, settings, inputs: Vec::new() };
     let (params, entropy) = (case.entry().1.params.clone(), &mut entropy.fork());
     for _ in 0..steering.max_cases.min(if route == Route::Gcc { 4 } else { 16 }) {
-        let args = [DATA].into_iter().chain(params[1..].iter().map(|&ty| constants::any(entropy, ty))).collect();
+        let args = [DATA]
+            .into_iter()
+            .chain(params[1..].iter().map(|&ty| constants::any(entropy, ty)))
+            .collect();
         let mut data = [0; DATA_BYTES];
         for word in data[..FLAGS_OFFSET].as_chunks_mut().0 {
             let ty = entropy.pick(&[Type::I64, Type::I64, Type::F64, Type::F32]);
-            let bits = constants::any(entropy, ty) | if ty == Type::F32 { constants::any(entropy, ty) << 32 } else { 0 };
+            let bits = constants::any(entropy, ty)
+                | if ty == Type::F32 { constants::any(entropy, ty) << 32 } else { 0 };
             *word = if target.machine.big_endian { bits.to_be_bytes() } else { bits.to_le_bytes() };
         }
         case.inputs.push(Input { args, data, expected: None });
@@ -52,7 +59,12 @@ pub fn case(entropy: &mut Entropy, steering: &Steering, target: &Target, route: 
 }
 
 /// Every function takes the data's address first.
-fn signature(entropy: &mut Entropy, module: &Module, target: &Target, may_be_pinned: bool) -> Signature {
+fn signature(
+    entropy: &mut Entropy,
+    module: &Module,
+    target: &Target,
+    may_be_pinned: bool,
+) -> Signature {
     let float_share = entropy.pick(&[0, 2, 2, 6]);
     let types = |entropy: &mut Entropy, count| {
         let ty = |_| Type::ALL[entropy.weighted(&[1, 1, 2, 3, float_share, float_share, 1])];
@@ -60,14 +72,18 @@ fn signature(entropy: &mut Entropy, module: &Module, target: &Target, may_be_pin
     };
     let count = entropy.pick(&[1, 2, 3, 3, 5, 8, 12, 20, 30]);
     let params = [vec![Type::Ptr], types(entropy, count)].concat();
-    let usable = |convention| target.abi(convention).is_some() && (may_be_pinned || convention != Convention::Pinned);
+    let usable = |convention| {
+        target.abi(convention).is_some() && (may_be_pinned || convention != Convention::Pinned)
+    };
     // The same results and convention as another function's make a tail call possible.
-    if let Some(other) = module.declarations.last().filter(|other| usable(other.signature.convention))
+    if let Some(other) =
+        module.declarations.last().filter(|other| usable(other.signature.convention))
         && entropy.one_in(2)
     {
         return Signature { params, ..other.signature.clone() };
     }
-    let convention = entropy.pick(&[Convention::C, Convention::C, Convention::Windows, Convention::Pinned]);
+    let convention =
+        entropy.pick(&[Convention::C, Convention::C, Convention::Windows, Convention::Pinned]);
     let convention = if usable(convention) { convention } else { Convention::C };
     let count = entropy.pick(match convention {
         Convention::C => &[0, 1, 1, 2, 2],
@@ -116,7 +132,8 @@ impl<'a, 'e> Generator<'a, 'e> {
         budget: usize,
     ) -> Self {
         let mut vary = |weight: u32| weight * entropy.pick(&[0, 1, 1, 1, 3]);
-        let mut statement_weights = [20, 10, 8, 8, 6, 6, 3, 4, 3, 4, 2, 1, 2, 1, 1, 1].map(&mut vary);
+        let mut statement_weights =
+            [20, 10, 8, 8, 6, 6, 3, 4, 3, 4, 2, 1, 2, 1, 1, 1].map(&mut vary);
         let mut type_weights = [2, 2, 3, 4, 2, 2, 1].map(vary);
         statement_weights[0] += 1;
         type_weights[3] += 1;
@@ -226,10 +243,14 @@ impl<'a, 'e> Generator<'a, 'e> {
     fn settled(&mut self, value: Value) -> Value {
         let ty = self.b.ty(value);
         let is_argument = self.b.function[Block::ENTRY].params.contains(&value);
-        if !ty.is_float() || is_argument || matches!(self.b.function[value].op, Op::Const(_) | Op::Load(..)) {
+        if !ty.is_float()
+            || is_argument
+            || matches!(self.b.function[value].op, Op::Const(_) | Op::Load(..))
+        {
             return value;
         }
-        let (is_nan, nan) = (self.b.fcmp(FloatPredicate::Uno, value, value), self.b.float(ty, f64::NAN));
+        let (is_nan, nan) =
+            (self.b.fcmp(FloatPredicate::Uno, value, value), self.b.float(ty, f64::NAN));
         self.b.select(is_nan, nan, value)
     }
 
@@ -251,3 +272,10 @@ impl<'a, 'e> Generator<'a, 'e> {
         }
     }
 }
+
+#[allow(dead_code, clippy::duplicate_mod)]
+#[path = "../../exec/generate/floats.rs"]
+mod floats;
+#[allow(dead_code, clippy::duplicate_mod)]
+#[path = "../../exec/generate/integers.rs"]
+mod integers;

@@ -1,6 +1,8 @@
 //! Statements that compute a value.
 
-use dissent_core::ir::{BinaryOp, ConvertOp, FloatPredicate, IntPredicate, Op, Type, UnaryOp, Value};
+use dissent_core::ir::{
+    BinaryOp, ConvertOp, FloatPredicate, IntPredicate, Op, Type, UnaryOp, Value,
+};
 
 use super::{FLOATS, Generator, INTS};
 use crate::checks::ir::case::FLAGS_OFFSET;
@@ -10,11 +12,12 @@ impl Generator<'_, '_> {
         let ty = Some(self.ty()).filter(|&ty| ty != Type::Ptr).unwrap_or(Type::I64);
         let (unary, binary) = (self.entropy.pick(UnaryOp::ALL), self.entropy.pick(BinaryOp::ALL));
         let kind = self.entropy.weighted(&[8, 2, u32::from(ty.is_float())]);
-        let of_class = |entropy: &mut crate::entropy::Entropy, float: bool| match (float, ty.is_float()) {
-            (true, false) => entropy.pick(&FLOATS),
-            (false, true) => entropy.pick(&INTS),
-            _ => ty,
-        };
+        let of_class =
+            |entropy: &mut crate::entropy::Entropy, float: bool| match (float, ty.is_float()) {
+                (true, false) => entropy.pick(&FLOATS),
+                (false, true) => entropy.pick(&INTS),
+                _ => ty,
+            };
         let value = match kind {
             0 if self.allows(binary.name()) => {
                 let ty = of_class(self.entropy, binary.is_float());
@@ -38,7 +41,10 @@ impl Generator<'_, '_> {
         let a = self.operand(ty);
         let mut b = if self.entropy.one_in(5) { self.constant(ty) } else { self.operand(ty) };
         // Most divisions must not trap, or little would run after them.
-        if op.is_division() && self.b.function.constant(b).is_none_or(|b| b == 0) && !self.entropy.one_in(6) {
+        if op.is_division()
+            && self.b.function.constant(b).is_none_or(|b| b == 0)
+            && !self.entropy.one_in(6)
+        {
             b = self.b.binary_imm(BinaryOp::Or, b, 1);
         }
         self.b.binary(op, a, b)
@@ -47,7 +53,8 @@ impl Generator<'_, '_> {
     pub fn conversion(&mut self) {
         let op = self.entropy.pick(ConvertOp::ALL);
         let pairs = Type::ALL.iter().flat_map(|&from| Type::ALL.iter().map(move |&to| (from, to)));
-        let (from, to) = self.entropy.pick(&Vec::from_iter(pairs.filter(|&(from, to)| op.accepts(from, to))));
+        let (from, to) =
+            self.entropy.pick(&Vec::from_iter(pairs.filter(|&(from, to)| op.accepts(from, to))));
         if self.allows(op.name()) {
             let a = if self.entropy.one_in(4) { self.load(from) } else { self.operand(from) };
             let a = if op == ConvertOp::Bitcast { self.settled(a) } else { a };
@@ -90,10 +97,15 @@ impl Generator<'_, '_> {
             }
             2 => {
                 let (a, bit) = (self.variable(ty), self.entropy.below(ty.bits() as usize));
-                let masked = self.b.binary_imm(BinaryOp::And, a, self.entropy.pick(&[1, 1, 3]) << bit);
+                let masked =
+                    self.b.binary_imm(BinaryOp::And, a, self.entropy.pick(&[1, 1, 3]) << bit);
                 match self.entropy.one_in(2) {
                     true => masked,
-                    false => self.b.icmp_imm(self.entropy.pick(&[IntPredicate::Eq, IntPredicate::Ne]), masked, 0),
+                    false => self.b.icmp_imm(
+                        self.entropy.pick(&[IntPredicate::Eq, IntPredicate::Ne]),
+                        masked,
+                        0,
+                    ),
                 }
             }
             _ => self.operand(ty),
@@ -123,11 +135,20 @@ impl Generator<'_, '_> {
         let ty = self.int_type();
         let (a, b) = (self.variable(ty), self.variable(ty));
         let (inner, outer) = match self.entropy.below(5) {
-            0 => (self.b.binary_imm(Shl, b, self.entropy.below(5) as u64), &[Add, Add, Sub, And, Or, Xor][..]),
-            1 => (self.b.binary_imm(Mul, b, self.entropy.pick(&[2, 3, 4, 5, 8, 9, 1 << 7])), &[Add, Sub][..]),
+            0 => (
+                self.b.binary_imm(Shl, b, self.entropy.below(5) as u64),
+                &[Add, Add, Sub, And, Or, Xor][..],
+            ),
+            1 => (
+                self.b.binary_imm(Mul, b, self.entropy.pick(&[2, 3, 4, 5, 8, 9, 1 << 7])),
+                &[Add, Sub][..],
+            ),
             2 => (self.binary(Mul, ty), &[Add, Sub][..]),
             3 => (self.binary(Add, ty), &[Add][..]),
-            _ => (self.b.binary_imm(And, b, self.entropy.pick(&[7, 15, 31, 63, 0xff])), &[Shl, Lshr, Ashr, Rotl, Rotr][..]),
+            _ => (
+                self.b.binary_imm(And, b, self.entropy.pick(&[7, 15, 31, 63, 0xff])),
+                &[Shl, Lshr, Ashr, Rotl, Rotr][..],
+            ),
         };
         let mut value = self.b.binary(self.entropy.pick(outer), a, inner);
         if self.entropy.one_in(3) {
@@ -159,7 +180,8 @@ impl Generator<'_, '_> {
     /// Folds the flags into the one word that holds nothing else.
     pub fn take_flags(&mut self) {
         let (data, offset) = (self.regions[0].start, FLAGS_OFFSET as i32);
-        let (flags, earlier) = (self.b.push(Type::I32, Op::TakeFlags), self.b.load(Type::I32, data, offset));
+        let (flags, earlier) =
+            (self.b.push(Type::I32, Op::TakeFlags), self.b.load(Type::I32, data, offset));
         let moved = self.b.binary_imm(BinaryOp::Rotl, earlier, 5);
         let all = self.b.binary(BinaryOp::Xor, moved, flags);
         self.b.store(all, data, offset);

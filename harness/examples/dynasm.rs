@@ -16,6 +16,7 @@ impl Assembler<X64> for Dynasm {
         "dynasmrt"
     }
 
+    #[allow(clippy::useless_conversion, reason = "the macro converts every register")]
     fn assemble(&self, instruction: &Instruction) -> Answer {
         use Mnemonic::{Add, Mov};
         use Value::{Mem, Reg};

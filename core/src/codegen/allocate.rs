@@ -139,7 +139,10 @@ impl Writer<'_> {
             {
                 *field = self.register(allocation);
             }
-            self.insts.push(inst);
+            let copies = self.target.frame.classes.iter().any(|moves| moves.copy == inst.opcode);
+            if !(copies && inst.regs[0] == inst.regs[1]) {
+                self.insts.push(inst);
+            }
         }
         // What is left are a call's arguments and results.
         for &allocation in allocations {

@@ -64,8 +64,12 @@ impl Trap {
 /// A distance at which every jump takes its longest form.
 const FAR: i32 = 1 << 22;
 
-/// Jumps start long and shrink, so stopping early is safe: it only leaves room for no-ops.
-const MAX_ROUNDS: usize = 8;
+/// Distances at which every jump takes its shortest.
+const NEAR: Range<i32> = -120..120;
+
+/// Jumps start short and grow. If they have not settled after this many rounds, all get the room of
+/// their longest form, which keeps the time linear.
+const MAX_ROUNDS: usize = 16;
 
 /// An instruction that names a label.
 struct Jump {
@@ -105,7 +109,7 @@ pub fn assemble(machine: &MachineCode, target: &Target) -> Result<Code, Error> {
         match inst.named_label() {
             Some(label) if inst.opcode == Opcode::LABEL => assembler.labels[label] = here,
             Some(_) => {
-                let size = assembler.size(inst, FAR)?;
+                let size = assembler.size(inst, 0)?;
                 assembler.jumps.push(Jump { inst: *inst, at: here.at, size, before: 0 });
             }
             None if inst.opcode == Opcode::UNWIND => {
@@ -134,7 +138,7 @@ pub fn assemble(machine: &MachineCode, target: &Target) -> Result<Code, Error> {
         size: 0,
         before: 0,
     });
-    assembler.shrink()?;
+    assembler.grow()?;
     code.bytes = assembler.merge(&plain)?;
 
     for ((at, _), jumps) in code.unwind.iter_mut().zip(unwind_jumps) {
@@ -190,25 +194,30 @@ impl Assembler<'_> {
         }
     }
 
-    fn shrink(&mut self) -> Result<(), Error> {
-        let mut long: Vec<_> = (0..self.jumps.len() - 1).collect();
-        for _ in 0..MAX_ROUNDS {
-            self.place();
-            let mut still_long = 0;
-            for at in 0..long.len() {
-                let Jump { inst, size, .. } = self.jumps[long[at]];
-                let needed = self.size(&inst, self.distance(&self.jumps[long[at]]))?;
-                self.jumps[long[at]].size = needed;
-                long[still_long] = long[at];
-                still_long += usize::from(needed == size);
+    /// Gives each jump the room that it needs at `distance`, and says whether any grew.
+    fn resize(&mut self, distance: impl Fn(&Self, &Jump) -> i32) -> Result<bool, Error> {
+        let mut grew = false;
+        for index in 0..self.jumps.len() - 1 {
+            let (Jump { inst, size, .. }, distance) =
+                (&self.jumps[index], distance(self, &self.jumps[index]));
+            if !NEAR.contains(&distance) {
+                let (inst, size) = (*inst, *size);
+                self.jumps[index].size = self.size(&inst, distance)?.max(size);
+                grew |= self.jumps[index].size > size;
             }
-            if still_long == long.len() {
-                return Ok(());
-            }
-            long.truncate(still_long);
         }
         self.place();
-        Ok(())
+        Ok(grew)
+    }
+
+    fn grow(&mut self) -> Result<(), Error> {
+        self.place();
+        for _ in 0..MAX_ROUNDS {
+            if !self.resize(Self::distance)? {
+                return Ok(());
+            }
+        }
+        self.resize(|_, _| FAR).map(drop)
     }
 
     fn merge(&self, plain: &[u8]) -> Result<Vec<u8>, Error> {

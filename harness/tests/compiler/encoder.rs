@@ -156,7 +156,7 @@ fn edited(answer: &Answer, edit: impl FnOnce(&[u8]) -> Option<Vec<u8>>) -> Optio
 
 #[track_caller]
 fn is_caught<L: Language>(fault: fn(&L::Instruction, &Answer) -> Option<Answer>, kind: &str) {
-    let finding = caught(Encoder::of(Planted::<L>(fault)), 100_000, kind);
+    let finding = caught(Encoder::of(Planted::<L>(fault)).sweeping(), u64::MAX, kind);
     // The saved case tells the right encoder from the wrong one.
     let (right, case) = load::<Encoder>(&finding.text).unwrap();
     assert_eq!(right.replay(&case).unwrap(), Verdict::Agree);
@@ -277,10 +277,9 @@ pub fn with_operands(forms: &[&str], change: fn(&mut OperandDesc)) -> Target {
         }
         family
     };
-    Target {
-        families: Vec::from_iter(x64::TARGET.families.iter().map(changed)).leak(),
-        ..x64::TARGET
-    }
+    let mut target = x64::TARGET;
+    target.families = Vec::from_iter(target.families.iter().map(changed)).leak();
+    target
 }
 
 /// Lets the allocator put a divisor in rdx.

@@ -205,7 +205,8 @@ fn a_wrong_encoding_is_caught_by_running_it() {
         }
         Ok(())
     };
-    is_caught(Backend::new(&target), "wrong result", 8);
+    // Which register a value gets depends on all the rest, so little can go.
+    is_caught(Backend::new(&target), "wrong result", 40);
 }
 
 #[test]

@@ -5,7 +5,9 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self as clif, AbiParam, BlockArg, InstBuilder, MemFlagsData, types};
 use cranelift_codegen::isa::CallConv;
-use dissent_core::ir::{BinaryOp, ConvertOp, Edge, FloatPredicate, Function, Op, Terminator, Type, Value};
+use dissent_core::ir::{
+    BinaryOp, ConvertOp, Edge, FloatPredicate, Function, Op, Terminator, Type, Value,
+};
 
 fn ty(ty: Type) -> clif::Type {
     [types::I8, types::I16, types::I32, types::I64, types::F32, types::F64, types::I64][ty as usize]
@@ -24,7 +26,12 @@ pub fn translate(source: &Function) -> Result<clif::Function> {
     signature.params.extend(source.signature.params.iter().map(|&t| AbiParam::new(ty(t))));
     signature.returns.extend(source.signature.results.iter().map(|&t| AbiParam::new(ty(t))));
     let mut function = clif::Function::with_name_signature(Default::default(), signature);
-    let mut t = Translator { source, cursor: FuncCursor::new(&mut function), values: vec![None; source.nodes.len()], blocks: Vec::new() };
+    let mut t = Translator {
+        source,
+        cursor: FuncCursor::new(&mut function),
+        values: vec![None; source.nodes.len()],
+        blocks: Vec::new(),
+    };
     for data in &source.blocks {
         let block = t.cursor.func.dfg.make_block();
         t.cursor.func.layout.append_block(block);
@@ -32,7 +39,8 @@ pub fn translate(source: &Function) -> Result<clif::Function> {
             t.cursor.func.layout.set_cold(block);
         }
         for &param in &data.params {
-            t.values[param.index()] = Some(t.cursor.func.dfg.append_block_param(block, ty(source[param].ty)));
+            t.values[param.index()] =
+                Some(t.cursor.func.dfg.append_block_param(block, ty(source[param].ty)));
         }
         t.blocks.push(block);
     }
@@ -61,9 +69,15 @@ impl Translator<'_> {
         op.each_operand(|&operand| operands.push(self.value(operand)));
         if let Op::Call(call) = op {
             let function = &mut *self.cursor.func;
-            let signature = function.import_signature(function.signature.clone());
+            let signature = function.signature.clone();
+            let signature = function.import_signature(signature);
             let name = clif::ExternalName::testcase("itself");
-            let callee = function.import_function(clif::ExtFuncData { name, signature, colocated: true, patchable: false });
+            let callee = function.import_function(clif::ExtFuncData {
+                name,
+                signature,
+                colocated: true,
+                patchable: false,
+            });
             let made = self.cursor.ins().call(callee, &operands);
             self.values[call.results[0].index()] = Some(self.cursor.func.dfg.first_result(made));
             return Ok(None);
@@ -99,7 +113,9 @@ impl Translator<'_> {
             (Op::Convert(ConvertOp::Sitofp, _), &[a]) => ins.fcvt_from_sint(to, a),
             (Op::Convert(ConvertOp::Fptosi, _), &[a]) => ins.fcvt_to_sint_sat(to, a),
             (Op::Select(..), &[condition, a, b]) => ins.select(condition, a, b),
-            (&Op::Load(_, offset), &[pointer]) => ins.load(to, MemFlagsData::trusted(), pointer, offset),
+            (&Op::Load(_, offset), &[pointer]) => {
+                ins.load(to, MemFlagsData::trusted(), pointer, offset)
+            }
             (&Op::Store(.., offset), &[value, pointer]) => {
                 ins.store(MemFlagsData::trusted(), value, pointer, offset);
                 return Ok(None);
@@ -109,7 +125,10 @@ impl Translator<'_> {
     }
 
     fn edge(&mut self, edge: &Edge) -> (clif::Block, Vec<BlockArg>) {
-        (self.blocks[edge.block.index()], edge.args.iter().map(|&arg| self.value(arg).into()).collect())
+        (
+            self.blocks[edge.block.index()],
+            edge.args.iter().map(|&arg| self.value(arg).into()).collect(),
+        )
     }
 
     fn terminator(&mut self, terminator: &Terminator) -> Result<()> {
@@ -119,7 +138,8 @@ impl Translator<'_> {
                 self.cursor.ins().jump(block, &args);
             }
             Terminator::Branch(condition, taken, other) => {
-                let (condition, taken, other) = (self.value(*condition), self.edge(taken), self.edge(other));
+                let (condition, taken, other) =
+                    (self.value(*condition), self.edge(taken), self.edge(other));
                 self.cursor.ins().brif(condition, taken.0, &taken.1, other.0, &other.1);
             }
             Terminator::Return(values) => {

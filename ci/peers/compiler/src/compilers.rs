@@ -35,15 +35,20 @@ fn repeats(function: &Function) -> usize {
 }
 
 fn time_ours(compiler: &mut Compiler, function: &Function, repeats: usize) -> Result<f64> {
-    Ok(seconds(|| (0..repeats).try_for_each(|_| compiler.compile(function).map(drop)))? / repeats as f64)
+    Ok(seconds(|| (0..repeats).try_for_each(|_| compiler.compile(function).map(drop)))?
+        / repeats as f64)
 }
 
 /// Both sides start from finished IR and reuse their memory. Cranelift consumes its input, so the
 /// copies that it gets are made, and dropped, outside the timing.
 pub fn compile_time() -> Result<()> {
     for target in [&x64::TARGET, &a64::TARGET] {
-        println!("\nCompiling for {}: microseconds\n{:14}{:>7}{:>10}{:>11}{:>8}", target.name, "", "insts", "Dissent", "Cranelift", "ratio");
-        let (isa, mut compiler, mut context) = (cranelift(target)?, Compiler::new(target, options(target))?, Context::new());
+        println!(
+            "\nCompiling for {}: microseconds\n{:14}{:>7}{:>10}{:>11}{:>8}",
+            target.name, "", "insts", "Dissent", "Cranelift", "ratio"
+        );
+        let (isa, mut compiler, mut context) =
+            (cranelift(target)?, Compiler::new(target, options(target))?, Context::new());
         let mut ratios = Vec::new();
         for workload in workloads::all()? {
             let (function, repeats) = (&workload.function, repeats(&workload.function));
@@ -56,27 +61,47 @@ pub fn compile_time() -> Result<()> {
                     context.cfg.clear();
                     context.domtree.clear();
                     context.loop_analysis.clear();
-                    context.compile(&*isa, &mut ControlPlane::default()).map(drop).map_err(|error| error.inner)
+                    context
+                        .compile(&*isa, &mut ControlPlane::default())
+                        .map(drop)
+                        .map_err(|error| error.inner)
                 };
                 Ok(seconds(|| copies.iter_mut().try_for_each(compile))? / repeats as f64)
             };
-            let [ours, theirs] = best_in_turns([&mut || time_ours(&mut compiler, function, repeats), &mut theirs])?;
+            let [ours, theirs] =
+                best_in_turns([&mut || time_ours(&mut compiler, function, repeats), &mut theirs])?;
             let (name, insts) = (workload.name, function.insts().count());
-            println!("{name:14}{insts:7}{:10.1}{:11.1}{:8.2}", ours * 1e6, theirs * 1e6, theirs / ours);
+            println!(
+                "{name:14}{insts:7}{:10.1}{:11.1}{:8.2}",
+                ours * 1e6,
+                theirs * 1e6,
+                theirs / ours
+            );
             ratios.push(theirs / ours);
         }
         let least = ratios.iter().copied().fold(f64::MAX, f64::min);
-        println!("We compile {:.2} times as fast in the geometric mean, and {least:.2} at the least.", geometric_mean(&ratios));
+        println!(
+            "We compile {:.2} times as fast in the geometric mean, and {least:.2} at the least.",
+            geometric_mean(&ratios)
+        );
     }
     Ok(())
 }
 
 pub fn scaling() -> Result<()> {
-    println!("\nCompile time when a function grows tenfold, for x86-64\n{:10}{:>14}{:>16}", "", "300 to 3,000", "3,000 to 30,000");
-    let mut compilers = [(); 3].map(|()| Compiler::new(&x64::TARGET, Options::host()).expect("the host's options"));
+    println!(
+        "\nCompile time when a function grows tenfold, for x86-64\n{:10}{:>14}{:>16}",
+        "", "300 to 3,000", "3,000 to 30,000"
+    );
+    let mut compilers =
+        [(); 3].map(|()| Compiler::new(&x64::TARGET, Options::host()).expect("the host's options"));
     for (name, shape) in SHAPES {
         let ([a, b, c], [small, medium, large]) = (&mut compilers, [300, 3000, 30_000].map(shape));
-        let times = best_in_turns([&mut || time_ours(a, &small, 100), &mut || time_ours(b, &medium, 10), &mut || time_ours(c, &large, 1)])?;
+        let times = best_in_turns([
+            &mut || time_ours(a, &small, 100),
+            &mut || time_ours(b, &medium, 10),
+            &mut || time_ours(c, &large, 1),
+        ])?;
         println!("{name:10}{:14.1}{:16.1}", times[1] / times[0], times[2] / times[1]);
     }
     Ok(())
@@ -86,7 +111,8 @@ pub fn scaling() -> Result<()> {
 fn run(address: u64, count: u64, junk: &[u8], memory: &mut [u8]) -> Result<(f64, u64)> {
     memory.copy_from_slice(junk);
     // SAFETY: a workload has this signature, and stays within the first 2 MiB of its memory.
-    let function = unsafe { std::mem::transmute::<u64, extern "C" fn(*mut u8, u64) -> u64>(address) };
+    let function =
+        unsafe { std::mem::transmute::<u64, extern "C" fn(*mut u8, u64) -> u64>(address) };
     let mut result = 0;
     let time = seconds(|| {
         result = function(memory.as_mut_ptr(), count);
@@ -100,19 +126,29 @@ pub fn run_time() -> Result<()> {
         println!("\nThe compiled code is run only on x86-64.");
         return Ok(());
     };
-    println!("\nRunning the code: milliseconds\n{:14}{:>10}{:>11}{:>8}", "", "Dissent", "Cranelift", "ratio");
+    println!(
+        "\nRunning the code: milliseconds\n{:14}{:>10}{:>11}{:>8}",
+        "", "Dissent", "Cranelift", "ratio"
+    );
     let (isa, mut code) = (cranelift(target)?, CodeMemory::new(64 << 20)?);
     let mut junk = vec![0; 2 << 20];
     fastrand::Rng::with_seed(1).fill(&mut junk);
     let (memory, mut ratios) = (std::cell::RefCell::new(junk.clone()), Vec::new());
     // Both sides start at the same place in a cache line.
-    let aligned = |code: &mut CodeMemory| code.append(&vec![0; code.next_address() as usize % 64]).map(|()| code.next_address());
+    let aligned = |code: &mut CodeMemory| {
+        code.append(&vec![0; code.next_address() as usize % 64]).map(|()| code.next_address())
+    };
     for workload in workloads::all()? {
-        let (compiled, ours) = (Compiler::new(target, options(target))?.compile(&workload.function)?, aligned(&mut code)?);
+        let (compiled, ours) = (
+            Compiler::new(target, options(target))?.compile(&workload.function)?,
+            aligned(&mut code)?,
+        );
         code.append(&codegen::link(target, &[(Symbol(0), &compiled)], ours, |_| Ok(0))?.bytes)?;
 
         let mut context = Context::for_function(clif::translate(&workload.function)?);
-        let compiled = context.compile(&*isa, &mut ControlPlane::default()).map_err(|error| anyhow!(error.inner))?;
+        let compiled = context
+            .compile(&*isa, &mut ControlPlane::default())
+            .map_err(|error| anyhow!(error.inner))?;
         let (mut bytes, theirs) = (compiled.code_buffer().to_vec(), aligned(&mut code)?);
         for call in compiled.buffer.relocs() {
             let distance = call.addend as i32 - call.offset as i32;
@@ -123,10 +159,19 @@ pub fn run_time() -> Result<()> {
         let run = |address| run(address, workload.count, &junk, &mut memory.borrow_mut());
         ensure!(run(ours)?.1 == run(theirs)?.1, "the results of {} differ", workload.name);
         let [ours, theirs] = best_in_turns([&mut || Ok(run(ours)?.0), &mut || Ok(run(theirs)?.0)])?;
-        println!("{:14}{:10.2}{:11.2}{:8.2}", workload.name, ours * 1e3, theirs * 1e3, ours / theirs);
+        println!(
+            "{:14}{:10.2}{:11.2}{:8.2}",
+            workload.name,
+            ours * 1e3,
+            theirs * 1e3,
+            ours / theirs
+        );
         ratios.push(ours / theirs);
     }
     let most = ratios.iter().copied().fold(0.0, f64::max);
-    println!("Our code takes {:.2} times as long in the geometric mean, and {most:.2} at the most.", geometric_mean(&ratios));
+    println!(
+        "Our code takes {:.2} times as long in the geometric mean, and {most:.2} at the most.",
+        geometric_mean(&ratios)
+    );
     Ok(())
 }

@@ -26,7 +26,8 @@ pub fn beside_iced() -> Result<()> {
     }
     let mut bytes = Vec::new();
     ours.iter().try_for_each(|instruction| x64::encode(instruction, &mut bytes))?;
-    let (theirs, reference) = (Vec::from_iter(Decoder::new(64, &bytes, DecoderOptions::NONE)), bytes.clone());
+    let (theirs, reference) =
+        (Vec::from_iter(Decoder::new(64, &bytes, DecoderOptions::NONE)), bytes.clone());
     ensure!(theirs.len() == ours.len(), "iced-x86 reads another number of instructions");
 
     let mut encode_ours = || {
@@ -37,7 +38,9 @@ pub fn beside_iced() -> Result<()> {
     let mut encode_theirs = || {
         buffer.clear();
         encoder.set_buffer(std::mem::take(&mut buffer));
-        black_box(&theirs).iter().try_for_each(|instruction| encoder.encode(instruction, instruction.ip()).map(drop))?;
+        black_box(&theirs)
+            .iter()
+            .try_for_each(|instruction| encoder.encode(instruction, instruction.ip()).map(drop))?;
         buffer = encoder.take_buffer();
         anyhow::Ok(())
     };
@@ -47,6 +50,9 @@ pub fn beside_iced() -> Result<()> {
     ])?;
     ensure!(bytes == reference && buffer == reference, "the encoders give different bytes");
     let [ours, theirs] = times.map(|time| time * 1e9 / (REPEATS * ours.len()) as f64);
-    println!("\nEncoding x86-64: {ours:.2} ns an instruction, and {theirs:.2} for iced-x86: {:.2} times as fast.", theirs / ours);
+    println!(
+        "\nEncoding x86-64: {ours:.2} ns an instruction, and {theirs:.2} for iced-x86: {:.2} times as fast.",
+        theirs / ours
+    );
     Ok(())
 }

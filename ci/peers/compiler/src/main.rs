@@ -21,7 +21,9 @@ fn seconds<E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<(), E>) -> Resu
 }
 
 /// The least that each side reports.
-fn best_in_turns<const N: usize>(mut sides: [&mut dyn FnMut() -> Result<f64>; N]) -> Result<[f64; N]> {
+fn best_in_turns<const N: usize>(
+    mut sides: [&mut dyn FnMut() -> Result<f64>; N],
+) -> Result<[f64; N]> {
     let mut best = [f64::MAX; N];
     for _ in 0..ROUNDS {
         for (best, side) in best.iter_mut().zip(&mut sides) {
@@ -37,9 +39,19 @@ fn geometric_mean(ratios: &[f64]) -> f64 {
 
 fn main() -> Result<()> {
     let names = ["compile", "scaling", "run", "encode", "checks"];
-    let comparisons = [compilers::compile_time, compilers::scaling, compilers::run_time, encoders::beside_iced, campaigns::rates];
+    let comparisons = [
+        compilers::compile_time,
+        compilers::scaling,
+        compilers::run_time,
+        encoders::beside_iced,
+        campaigns::rates,
+    ];
     let chosen = Vec::from_iter(std::env::args().skip(1));
     ensure!(chosen.iter().all(|name| names.contains(&&**name)), "the comparisons are {names:?}");
     let wanted = |name: &str| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name);
-    names.iter().zip(comparisons).filter(|(name, _)| wanted(name)).try_for_each(|(_, compare)| compare())
+    names
+        .iter()
+        .zip(comparisons)
+        .filter(|(name, _)| wanted(name))
+        .try_for_each(|(_, compare)| compare())
 }

@@ -2,7 +2,9 @@
 
 use anyhow::{Context, Result};
 use dissent_core::ir::BinaryOp::*;
-use dissent_core::ir::{self, Block, Builder, ConvertOp, Edge, Function, IntPredicate, Signature, Type, Value};
+use dissent_core::ir::{
+    self, Block, Builder, ConvertOp, Edge, Function, IntPredicate, Signature, Type, Value,
+};
 use fastrand::Rng;
 
 pub struct Workload {
@@ -32,21 +34,34 @@ pub fn all() -> Result<Vec<Workload>> {
     let mut all = Vec::new();
     for (text, count) in KERNELS {
         let declaration = ir::parse(text)?.declarations.remove(0);
-        all.push(Workload { name: declaration.name, function: declaration.body.context("no body")?, count });
+        all.push(Workload {
+            name: declaration.name,
+            function: declaration.body.context("no body")?,
+            count,
+        });
     }
     for (name, shape) in SHAPES {
         for size in [300, 3000] {
-            all.push(Workload { name: format!("{name} {size}"), function: shape(size), count: 20_000_000 / size as u64 });
+            all.push(Workload {
+                name: format!("{name} {size}"),
+                function: shape(size),
+                count: 20_000_000 / size as u64,
+            });
         }
     }
     Ok(all)
 }
 
 /// Runs `body` `count` times over `registers` values, which start from memory and end in the digest.
-fn repeated(registers: usize, body: impl FnOnce(&mut Builder, Value, &mut [Value], &mut Rng)) -> Function {
+fn repeated(
+    registers: usize,
+    body: impl FnOnce(&mut Builder, Value, &mut [Value], &mut Rng),
+) -> Function {
     let mut b = Builder::new(Signature::new(&[Type::Ptr, Type::I64], &[Type::I64]));
     let (memory, count) = (b.param(Block::ENTRY, 0), b.param(Block::ENTRY, 1));
-    let start = Vec::from_iter((0..registers as i32).map(|at| b.load(Type::I64, memory, 8 * at)).chain([count]));
+    let start = Vec::from_iter(
+        (0..registers as i32).map(|at| b.load(Type::I64, memory, 8 * at)).chain([count]),
+    );
     let header = b.block(&vec![Type::I64; registers + 1]);
     b.jump(header, &start);
     let mut state = b.switch_to(header).to_vec();
@@ -101,7 +116,8 @@ fn region(size: usize) -> Function {
     repeated(12, |b, memory, state, rng| {
         while b.function.insts().count() < size {
             (0..rng.usize(4..12)).for_each(|_| guest_instruction(b, memory, state, rng));
-            let leaves = b.icmp_imm(IntPredicate::Eq, state[rng.usize(..state.len())], rng.u64(..1 << 30));
+            let leaves =
+                b.icmp_imm(IntPredicate::Eq, state[rng.usize(..state.len())], rng.u64(..1 << 30));
             let exit = b.cold_block(&[]);
             b.exit_if(leaves, exit);
             let rest = std::mem::replace(&mut b.current, exit);
@@ -120,7 +136,8 @@ fn rounds(size: usize) -> Function {
     repeated(16, |b, _, state, rng| {
         for _ in 0..size / 3 {
             let at = rng.usize(..16);
-            let [x, y, z] = [0, 1 + rng.usize(..5), 6 + rng.usize(..10)].map(|step| (at + step) % 16);
+            let [x, y, z] =
+                [0, 1 + rng.usize(..5), 6 + rng.usize(..10)].map(|step| (at + step) % 16);
             state[x] = b.binary(Add, state[x], state[y]);
             let mixed = b.binary(Xor, state[z], state[x]);
             state[z] = b.binary_imm(Rotl, mixed, rng.u64(1..64));

@@ -32,7 +32,7 @@ impl Selector<'_> {
             let end = &mut ends[usize::from(locals[index].align > STACK_ALIGN)];
             let start = end.next_multiple_of(locals[index].align.into());
             (self.locals.offsets[index], *end) =
-                (start as i32, start.saturating_add(locals[index].size));
+                (start as i32, start.saturating_add(locals[index].size.max(1)));
             let total = ends[0].saturating_add(ends[1]);
             if total > MAX_FRAME_BYTES {
                 return Err(Error::FrameTooLarge(total));

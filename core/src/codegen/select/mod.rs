@@ -30,6 +30,8 @@ pub struct Facts {
     values: Vec<Fact>,
     /// The epoch at the end of each machine block.
     final_epochs: Vec<u32>,
+    /// For each register, how many two-address instructions go on from it.
+    chains: Vec<u8>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -110,6 +112,7 @@ impl Facts {
         self.values.clear();
         self.values.resize(function.nodes.len(), Fact::default());
         self.final_epochs.clear();
+        self.chains.clear();
         let mut epoch = 0;
         for (home, &(_, part)) in (0..).zip(&order.parts) {
             epoch += 1;
@@ -398,6 +401,7 @@ impl<'a> Selector<'a> {
 
     pub fn fresh(&mut self, class: RegClass) -> VReg {
         self.mir.vreg_count += 1;
+        self.facts.chains.push(0);
         VReg::new(self.mir.vreg_count - 1, allocator_class(class))
     }
 

@@ -200,8 +200,14 @@ pub fn random(target: &Target, entropy: &mut Entropy, avoid: &[String]) -> Case 
     let (family, mut inst) = (target.family(opcode), plain(target, opcode));
     // With few registers to choose from, operands often coincide.
     let few = entropy.one_in(4);
-    let register = |entropy: &mut Entropy, class| {
-        entropy.below(if few { 3 } else { numbers(target, class).into() }) as u8
+    let register = |entropy: &mut Entropy, class| match entropy.below(if few {
+        3
+    } else {
+        usize::from(numbers(target, class)) + 3
+    }) as u8
+    {
+        number if number < numbers(target, class) => number,
+        _ => target.registers.sp,
     };
     for position in 0..family.registers() {
         inst.regs[position] = register(entropy, class_at(family, position));

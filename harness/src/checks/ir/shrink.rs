@@ -39,6 +39,7 @@ pub fn shrink(shrinker: &mut Shrinker<Ir>, machine: Machine) {
         let mut progress = simplify_control(shrinker);
         progress |= attempt(shrinker, |case| tidy::straighten(&mut case.module));
         progress |= remove_instructions(shrinker, machine);
+        progress |= remove_params(shrinker, machine);
         progress |= attempt(shrinker, |case| tidy::unused_names(&mut case.module));
         for simplify in Settings::SIMPLIFICATIONS {
             progress |= attempt(shrinker, |case| simplify(&mut case.settings));
@@ -126,6 +127,32 @@ fn remove_instructions(shrinker: &mut Shrinker<Ir>, machine: Machine) -> bool {
                     }
                 }
                 tidy::unlist_constants(&mut candidate.module);
+            })
+        },
+    )
+}
+
+/// Replaces parameters of blocks by the constants that they first had.
+fn remove_params(shrinker: &mut Shrinker<Ir>, machine: Machine) -> bool {
+    let params = |case: &Case| {
+        let of = |(symbol, f): (Symbol, &Function)| {
+            Vec::from_iter(
+                f.blocks[1..].iter().flat_map(|b| &b.params).map(|&param| (symbol, param)),
+            )
+        };
+        Vec::from_iter(case.module.functions().flat_map(of))
+    };
+    let seen = trace(shrinker.case(), machine);
+    shrinker.remove_runs(
+        |case| params(case).len(),
+        |_, case, run| {
+            edited(case, |candidate| {
+                for &(symbol, param) in &params(case)[run] {
+                    let bits = seen.get(&(symbol, param)).copied().unwrap_or_default();
+                    body(candidate, symbol)
+                        .into_iter()
+                        .for_each(|function| tidy::fix_param(function, param, bits));
+                }
             })
         },
     )

@@ -36,6 +36,30 @@ pub fn unlist_constants(module: &mut Module) {
     }
 }
 
+/// Turns a block's parameter into a constant, and drops the arguments that jumps and branches gave it.
+pub fn fix_param(function: &mut Function, param: Value, bits: u64) {
+    let find =
+        |block: Block| Some((block, function[block].params.iter().position(|&own| own == param)?));
+    let Some((home, position)) = function.block_ids().find_map(find) else { return };
+    function[home].params.remove(position);
+    function[param].op = Op::Const(bits);
+    for block in &mut function.blocks {
+        each_edge(&mut block.terminator, |edge| {
+            if edge.block == home {
+                edge.args.remove(position);
+            }
+        });
+    }
+}
+
+fn each_edge(terminator: &mut Terminator, mut visit: impl FnMut(&mut Edge)) {
+    match terminator {
+        Terminator::Jump(edge) => visit(edge),
+        Terminator::Branch(_, taken, other) => [taken, other].into_iter().for_each(visit),
+        _ => {}
+    }
+}
+
 /// Calls `visit` on every block that `block` names.
 fn each_target(function: &mut Function, block: Block, mut visit: impl FnMut(&mut Block)) {
     let data = &mut function.blocks[block.index()];
@@ -44,13 +68,7 @@ fn each_target(function: &mut Function, block: Block, mut visit: impl FnMut(&mut
             visit(label);
         }
     }
-    match &mut data.terminator {
-        Terminator::Jump(edge) => visit(&mut edge.block),
-        Terminator::Branch(_, taken, other) => {
-            [taken, other].into_iter().for_each(|edge| visit(&mut edge.block))
-        }
-        _ => {}
-    }
+    each_edge(&mut data.terminator, |edge| visit(&mut edge.block));
 }
 
 /// Drops the `items` that are not `kept`, and gives each one's new position.

@@ -265,10 +265,9 @@ impl<'a, 'e> Generator<'a, 'e> {
 
     /// Stores the unused values from position `from` on.
     fn observe_from(&mut self, from: usize) {
-        for Known { value, used } in self.known[from..].to_vec() {
-            if !used {
-                self.observe(value);
-            }
+        let unused = self.known[from..].iter().filter(|known| !known.used);
+        for value in Vec::from_iter(unused.map(|known| known.value)) {
+            self.observe(value);
         }
     }
 }

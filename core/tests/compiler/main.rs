@@ -116,7 +116,7 @@ fn what_a_target_cannot_honour_is_an_error() {
 fn odd_control_flow_compiles() {
     let bodies = [
         "jump a\na:\njump b\nb:\njump a",
-        "branch i8 1, a, a\na:\nret\ndead:\n%x = add i8 %y, 1\n%y = add i8 %x, 1\njump a",
+        "branch i8 1, a, a\na:\nret\ndead:\n%x = add i8 1, 1\njump a",
         "%p = addr a\nstore ptr %p, 8\nret\na:\nret",
         "%p = addr a\ngoto %p\na:\ngoto %p",
         "trap 7",

@@ -1,5 +1,6 @@
 //! Objects and assembly, in real programs.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use dissent::check::{Check, Steering};
@@ -270,7 +271,7 @@ fn patchable_entries_are_listed_and_shared_libraries_link() {
 }
 
 /// Each function's bytes, and each relocation of the code as a place, a type and a name.
-fn contents(bytes: &[u8]) -> (Vec<(String, Vec<u8>)>, Vec<String>) {
+fn contents(bytes: &[u8]) -> (Vec<(String, Vec<u8>)>, BTreeSet<String>) {
     let (file, text) = (object::File::parse(bytes).unwrap(), section(bytes, ".text"));
     let defined = file.symbols().filter(|symbol| symbol.is_global() && symbol.is_definition());
     let mut functions = Vec::from_iter(defined.map(|s| {

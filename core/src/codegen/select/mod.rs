@@ -13,7 +13,7 @@ pub use regalloc2::VReg;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::allocate::allocator_class;
+use super::allocate::{allocator_class, physical_set};
 use super::frame::Needs;
 use super::mir::{End, Mir, Span};
 use super::order::{Order, Part};
@@ -56,6 +56,7 @@ pub struct Selector<'a> {
     mir: &'a mut Mir,
     needs: Needs,
     locals: locals::Placement,
+    uses_floats: bool,
     /// Where the instruction being selected stands.
     home: u32,
     epoch: u32,
@@ -86,6 +87,7 @@ pub fn run(
         mir,
         needs: Needs::new(calls::abi(target, function.signature.convention)?),
         locals: locals::Placement::default(),
+        uses_floats: false,
         home: 0,
         epoch: 0,
         trap_labels: FxHashMap::default(),
@@ -96,7 +98,12 @@ pub fn run(
     for (label, &(_, part)) in order.parts.iter().enumerate().rev() {
         selector.part(label, part)?;
     }
-    let needs = selector.needs;
+    let Selector { needs, uses_floats, .. } = selector;
+    if !uses_floats {
+        // Each clobber costs the allocator time, and nothing here could be hurt by these.
+        let integers = physical_set(target.registers.allocatable, RegClass::Int);
+        mir.clobbers.iter_mut().for_each(|clobbers| clobbers.intersect_from(integers));
+    }
 
     mir.bundles.reverse();
     for block in &mut mir.blocks {
@@ -402,6 +409,7 @@ impl<'a> Selector<'a> {
     pub fn fresh(&mut self, class: RegClass) -> VReg {
         self.mir.vreg_count += 1;
         self.facts.chains.push(0);
+        self.uses_floats |= class == RegClass::Float;
         VReg::new(self.mir.vreg_count - 1, allocator_class(class))
     }
 

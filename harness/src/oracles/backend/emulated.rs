@@ -12,7 +12,7 @@ use super::{
     runtime,
 };
 use crate::check::Tally;
-use crate::oracles::backend::ffi::{Batch, limit_translation_buffer};
+use crate::oracles::unicorn::ffi::{Batch, limit_translation_buffer};
 use crate::{Error, Result};
 
 /// The blocks after which a run has hung.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use dissent_core::target::Target;
 use tempfile::TempDir;
 
-use super::process::{self, Ending};
+use crate::subjects::command::process::{self, Ending};
 use crate::{Error, Result};
 
 /// A compiler, the emulator that its programs need if they are foreign, and a private folder.

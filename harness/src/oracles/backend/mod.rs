@@ -157,11 +157,3 @@ pub fn target(name: &str) -> Result<&'static Target> {
 pub fn targets(options: &Options) -> Result<Vec<&'static Target>> {
     options.target.as_deref().map_or(Ok(Target::ALL.to_vec()), |name| Ok(vec![target(name)?]))
 }
-
-#[cfg(feature = "unicorn")]
-#[allow(unsafe_code, dead_code, clippy::duplicate_mod)]
-#[path = "../unicorn/ffi.rs"]
-pub(crate) mod ffi;
-#[allow(dead_code, clippy::duplicate_mod)]
-#[path = "../../subjects/command/process.rs"]
-mod process;

@@ -9,8 +9,8 @@ use crate::checks::frame::program::LIVE_OFFSET;
 use crate::checks::frame::{Area, Case, Fault, Input};
 use crate::oracles::backend::calling::Caller;
 use crate::oracles::backend::emulated::{Engine, integer_batch, read_vector, register_id};
-use crate::oracles::backend::ffi::Batch;
 use crate::oracles::backend::{CODE, DATA, PAGE, STACK_BYTES, STACK_END, State, runtime};
+use crate::oracles::unicorn::ffi::Batch;
 
 /// How often each instruction is unwound from. More would only repeat the rounds of loops.
 const UNWINDINGS: u8 = 2;

@@ -3,7 +3,7 @@
 use dissent_core::float::{F32, F64};
 use dissent_core::ir::Type;
 
-use super::{floats, integers};
+use crate::checks::exec::generate::{floats, integers};
 use crate::entropy::Entropy;
 
 /// Bits for a value of type `ty`.

@@ -271,10 +271,3 @@ impl<'a, 'e> Generator<'a, 'e> {
         }
     }
 }
-
-#[allow(dead_code, clippy::duplicate_mod)]
-#[path = "../../exec/generate/floats.rs"]
-mod floats;
-#[allow(dead_code, clippy::duplicate_mod)]
-#[path = "../../exec/generate/integers.rs"]
-mod integers;

@@ -96,14 +96,14 @@ impl Toolchain {
         self.build(module, &self.dialect, placement)
     }
 
-    /// [`Self::compile`] for functions whose pointer parameters never lead to the same bytes.
+    /// [`Self::compile`] for functions that never fault, and whose pointer parameters are apart.
     pub(crate) fn compile_regions(
         &self,
         module: &Module,
         placement: Placement,
     ) -> Result<Image, Error> {
         let mut dialect = self.dialect.clone();
-        dialect.exclusive_pointers = true;
+        dialect.for_regions = true;
         self.build(module, &dialect, placement)
     }
 

@@ -89,3 +89,18 @@ fn only_a_jump_springs_the_return_trap() {
         assert_eq!((machine.pc(), machine.retired()), (CODE + 8, 200_002));
     });
 }
+
+#[test]
+fn a_patched_function_on_another_page_is_reached_by_every_kind_of_call() {
+    for call in ["jal ra, 4096", "jalr ra, 0(a1)"] {
+        on_every_engine(&format!("{call}; jal zero, -4"), |machine| {
+            machine.hart_mut().set_x(Reg::A1, CODE + 4096);
+            for step in [1, 3] {
+                let function = format!("addi a0, a0, {step}; jalr zero, 0(ra)");
+                machine.memory_mut().write(CODE + 4096, &assemble(Isa::RV64GC, &function)).unwrap();
+                assert_eq!(machine.run(400_000), Stop::OutOfBudget);
+            }
+            assert_eq!(machine.hart().x(Reg::A0), 400_000);
+        });
+    }
+}

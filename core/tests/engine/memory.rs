@@ -80,3 +80,17 @@ fn memory_beyond_4_gib_works() {
         assert_eq!(machine.hart().x(Reg::A2), 0x1234_5678);
     });
 }
+
+#[test]
+fn a_permitted_load_does_not_permit_the_store_after_it() {
+    on_every_engine("ld a1, 0(a0); beq a2, a2, 4; sd a1, 0(a0); jal zero, -12", |machine| {
+        machine.hart_mut().set_x(Reg::A0, DATA);
+        assert_eq!(machine.run(100_000), Stop::OutOfBudget);
+        machine.memory_mut().protect(DATA..DATA + 0x1000, Permissions::READ).unwrap();
+        // The first try fills `host_load` again, so that the second needs no help with the load.
+        for _ in 0..2 {
+            machine.set_pc(CODE);
+            assert_eq!(machine.run(100_000), trap(Cause::StoreFault, DATA));
+        }
+    });
+}

@@ -50,8 +50,9 @@ pub fn emit(module: &Module, dialect: &Dialect) -> String {
     }
     let mut text = dialect.prelude(&bodies);
     for types in results.iter().filter(|types| types.len() > 1) {
-        let fields: String =
-            types.iter().enumerate().map(|(index, ty)| format!(" {ty} r{index};")).collect();
+        let alignment = dialect.result_alignment(types);
+        let field = |(index, ty)| format!(" {ty} r{index}{alignment};");
+        let fields: String = types.iter().enumerate().map(field).collect();
         writeln!(text, "{} {{{fields} }};", result_type(types)).ok();
     }
     text + &declarations + &bodies
@@ -106,9 +107,9 @@ impl Emitter<'_> {
         let blocks: Vec<Block> =
             cfg.order.iter().copied().filter(|&block| block != Cfg::dispatcher(function)).collect();
         self.text += "\n";
-        self.text += &self.stand_ins.definitions();
+        self.text += &self.stand_ins.definitions(self.dialect.access_qualifier());
         let exclusive = |param: &Value| {
-            if self.dialect.exclusive_pointers && function[*param].ty == Type::Ptr {
+            if self.dialect.for_regions && function[*param].ty == Type::Ptr {
                 " __restrict"
             } else {
                 ""

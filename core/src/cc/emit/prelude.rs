@@ -13,7 +13,8 @@ pub struct Dialect {
     /// The unsigned type that is as wide as a pointer.
     word: String,
     architecture: Option<Architecture>,
-    pub(in crate::cc) exclusive_pointers: bool,
+    /// Whether no access faults, and no two pointer parameters lead to the same bytes.
+    pub(in crate::cc) for_regions: bool,
 }
 
 /// Helpers for both float types, in which `FLOAT` and `BITS` stand for the type and its integer.
@@ -78,7 +79,7 @@ impl Dialect {
     pub fn new(architecture: Option<Architecture>) -> Self {
         let integers = ["char", "short", "int", "long long"]
             .map(|name| ["unsigned", "signed"].map(|sign| format!("{sign} {name}")));
-        Self { integers, word: "unsigned long".to_owned(), architecture, exclusive_pointers: false }
+        Self { integers, word: "unsigned long".to_owned(), architecture, for_regions: false }
     }
 
     /// For the compiler whose predefined macros these are. A preprocessed file cannot use them.
@@ -112,9 +113,21 @@ impl Dialect {
         }
     }
 
+    /// An access that may fault must be neither dropped nor moved.
+    pub(super) fn access_qualifier(&self) -> &'static str {
+        if self.for_regions { "" } else { " volatile" }
+    }
+
+    /// What gives each field of a struct of results a register of its own, as our back ends do.
+    pub(super) fn result_alignment(&self, types: &[Type]) -> &'static str {
+        let homogeneous =
+            self.architecture == Some(Architecture::A64) && types.iter().all(|&ty| ty == Type::F32);
+        if homogeneous { "" } else { " __attribute__((aligned(8)))" }
+    }
+
     /// The types, and the helpers that `bodies` need.
     pub(super) fn prelude(&self, bodies: &str) -> String {
-        let mut text = String::new();
+        let (mut text, qualifier) = (String::new(), self.access_qualifier());
         for ([unsigned, signed], bits) in self.integers.iter().zip([8, 16, 32, 64]) {
             writeln!(text, "typedef {unsigned} i{bits}; typedef {signed} s{bits};").ok();
         }
@@ -125,7 +138,11 @@ impl Dialect {
         )
         .ok();
         for ty in Type::ALL.iter().filter(|ty| bodies.contains(&format!("any_{ty}"))) {
-            writeln!(text, "typedef {ty} any_{ty} __attribute__((aligned(1), may_alias));").ok();
+            writeln!(
+                text,
+                "typedef {ty}{qualifier} any_{ty} __attribute__((aligned(1), may_alias));"
+            )
+            .ok();
         }
         let mut needed = String::new();
         for (name, definition) in self.helpers() {

@@ -49,7 +49,7 @@ impl StandIns {
         Self { name: name.to_owned(), fields }
     }
 
-    pub fn definitions(&self) -> String {
+    pub fn definitions(&self, qualifier: &str) -> String {
         let mut text = String::new();
         for (param, fields) in &self.fields {
             writeln!(
@@ -63,7 +63,7 @@ impl StandIns {
                 if i64::from(offset) > end {
                     writeln!(text, "    i8 filler_{end}[{}];", i64::from(offset) - end).ok();
                 }
-                writeln!(text, "    {ty} at_{offset};").ok();
+                writeln!(text, "    {ty}{qualifier} at_{offset};").ok();
                 end = i64::from(offset) + i64::from(ty.bytes());
             }
             text += "};\n";

@@ -33,7 +33,11 @@ fn every_engine() -> Vec<Side> {
 pub fn subjects(options: &Options) -> Result<(Vec<Side>, Platform)> {
     let (subjects, default) = match &options.subject {
         None => (every_engine(), Platform::precise()),
-        Some(Choice::Engine(engine)) => (vec![Side::Engine(*engine)], Platform::precise()),
+        Some(Choice::Engine(engine)) => {
+            // No oracle counts instructions, and a translator does its own counting.
+            let counter = (!Engine::INTERPRETERS.contains(engine)).then_some(Engine::Match);
+            (counter.into_iter().chain([*engine]).map(Side::Engine).collect(), Platform::precise())
+        }
         #[cfg(feature = "unicorn")]
         Some(Choice::Unicorn) => {
             (vec![Side::Unicorn(crate::oracles::unicorn::Errata::empty())], Platform::precise())

@@ -96,7 +96,11 @@ impl Rig {
         for area in layout.data_areas() {
             machine.memory().map(area, Permissions::WRITE).map_err(Error::new)?;
         }
-        Ok(Self { machine, engine, isa, layout, loaded: Vec::new(), rarity: 1 })
+        let mut rig = Self { machine, engine, isa, layout, loaded: Vec::new(), rarity: 1 };
+        if !Engine::INTERPRETERS.contains(&engine) {
+            rig.fill_tables();
+        }
+        Ok(rig)
     }
 
     /// Has a slow engine sit out all but one batch in `batches`, so that it does not throttle the rest.

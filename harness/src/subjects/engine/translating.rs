@@ -1,13 +1,15 @@
 //! Makes the translating engines translate: short programs would never get hot by themselves.
 
+use dissent_core::guest::riscv::{Inst, Op, Reg};
 use dissent_core::interp::Engine;
+use dissent_core::memory::PAGE_SIZE;
 use dissent_core::tier::{Statistics, Tuning};
 
 use super::Rig;
 use crate::check::Tally;
 use crate::checks::exec::compare::agree;
-use crate::checks::exec::{Case, Program};
-use crate::subjects::Runs;
+use crate::checks::exec::{Case, Placed, Program, State};
+use crate::subjects::{Failure, Runs};
 use crate::{Error, Result};
 
 /// The run of a block on which it is translated, the size of a region, and whether blocks that have
@@ -74,6 +76,23 @@ impl Rig {
         runs
     }
 
+    /// Touches the data pages. A page's first access is always left to the interpreter, so a case
+    /// would otherwise behave differently on a new machine, as when it is replayed.
+    pub(super) fn fill_tables(&mut self) {
+        let mut program = Case::empty(self.isa, self.layout).program;
+        let store = Inst { rs1: Reg::A0, ..Inst::blank(Op::Sb) };
+        program.code = vec![Placed { address: program.entry, inst: store }];
+        self.load(&program);
+        let mut state = State::default();
+        for page in
+            self.layout.data_areas().into_iter().flat_map(|area| area.step_by(PAGE_SIZE as usize))
+        {
+            state.x[Reg::A0 as usize] = page;
+            self.start(program.entry, &state);
+            self.machine.run(1);
+        }
+    }
+
     fn tune(&mut self, setting: usize, variety: u64) {
         if let Some(tuning) = self.machine.tuning() {
             (tuning.native_threshold, tuning.native_region, tuning.include_cold_blocks) =
@@ -127,7 +146,7 @@ impl Rig {
                 for index in group {
                     results[index] = self.guarded(|rig, runs| rig.run_case(&cases[index], runs))?;
                     // A panic has taken the other programs with the machine.
-                    if self.loaded.is_empty() {
+                    if matches!(results[index].last(), Some(Err(Failure::Panic(_)))) {
                         break;
                     }
                 }

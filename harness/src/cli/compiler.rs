@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use dissent_core::cc;
 use dissent_core::codegen::{self, Compiler};
 use dissent_core::ir::{self, Place};
 use dissent_core::target::Target;
@@ -17,7 +18,7 @@ use crate::{Error, Result};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Compiles IR to an ELF object or to assembly
+    /// Compiles IR to an ELF object, to assembly or to C
     Compile(Compile),
     /// Prints every opcode over registers, addresses and immediates, as `bytes|assembly`
     Listing(Machine),
@@ -58,6 +59,8 @@ enum Emit {
     Obj,
     /// Text for GNU as or llvm-mc
     Asm,
+    /// Preprocessed C for gcc or clang, to be compiled with -frounding-math -ffp-contract=off
+    C,
     /// Machine IR, for reading
     Mir,
 }
@@ -114,6 +117,16 @@ impl Compile {
         let bytes = match self.emit {
             Emit::Obj => unit.object(),
             Emit::Asm => unit.assembly().map(String::into_bytes),
+            // An option that is not honoured must be an error.
+            Emit::C if self.settings.options(false) != codegen::Options::default() => {
+                return Err(Error::new(
+                    "with `--emit c`, options for the code belong to the C compiler",
+                ));
+            }
+            Emit::C => {
+                Ok(cc::emit(&module, &cc::Dialect::new(Some(self.machine.target.architecture)))
+                    .into_bytes())
+            }
             Emit::Mir => Ok(unit.machine_ir().into_bytes()),
         };
         let bytes = bytes.map_err(Error::new)?;

@@ -22,4 +22,6 @@ pub use operators::{
     BinaryOp, Convention, ConvertOp, FloatPredicate, IntPredicate, Trap, Type, UnaryOp,
 };
 pub use text::{MAX_SOURCE_BYTES, ParseError, SourceMap, parse, parse_mapped};
-pub use verify::{MAX_ALIGN, MAX_VALUES, Place, VerifyError, verify, verify_function};
+pub use verify::{
+    MAX_ALIGN, MAX_PARAMS, MAX_RESULTS, MAX_VALUES, Place, VerifyError, verify, verify_function,
+};

@@ -15,7 +15,10 @@ pub const MAX_VALUES: usize = 1 << 22;
 pub const MAX_ALIGN: u32 = 1 << 28;
 
 /// The most parameters of a function, and so the most arguments of a call.
-const MAX_PARAMS: usize = 4096;
+pub const MAX_PARAMS: usize = 4096;
+
+/// The most results of a `pinned` function. A target may have registers for fewer.
+pub const MAX_RESULTS: usize = 48;
 
 /// A part of a function.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -92,6 +95,7 @@ fn check_signature(signature: &Signature) -> Checked {
 
 fn check_counts(convention: Convention, params: usize, results: usize) -> Checked {
     require!(params <= MAX_PARAMS, "a function takes at most {MAX_PARAMS} arguments");
+    require!(results <= MAX_RESULTS, "a function gives at most {MAX_RESULTS} results");
     let allowed = results <= 2 || convention == Convention::Pinned;
     require!(allowed, "only a `pinned` function gives more than two results");
     Ok(())

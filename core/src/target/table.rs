@@ -270,3 +270,20 @@ pub(super) const FLOATS: &[(&str, u8)] = &[("f32", Width::W32 as u8), ("f64", Wi
 pub(super) const fn float_width(opcode: Opcode) -> Width {
     Width::ALL[opcode.variant() as usize % 4]
 }
+
+pub(super) type Variants = &'static [(&'static str, u8)];
+
+pub(super) const ADD: u8 = 0;
+pub(super) const SUB: u8 = 1;
+pub(super) const AND: u8 = 2;
+pub(super) const OR: u8 = 3;
+pub(super) const XOR: u8 = 4;
+
+pub(super) const ALU: Variants =
+    &[("add", ADD), ("sub", SUB), ("and", AND), ("or", OR), ("xor", XOR)];
+pub(super) const SIGNS: Variants = &[("unsigned", 0), ("signed", 1)];
+
+/// The one of `choices` that the opcode's variant numbers.
+pub(super) fn pick<T: Copy, const N: usize>(opcode: Opcode, choices: [T; N]) -> T {
+    choices[usize::from(opcode.variant()) % N]
+}

@@ -22,11 +22,12 @@ fn our_code_agrees_with_the_evaluator_everywhere() {
     let checks = Ir::configure(&Options::default()).unwrap();
     assert_eq!(Vec::from_iter(checks.iter().flat_map(Check::gaps)), [""; 0]);
     for check in checks {
-        let cases = if check.route == Route::Gcc { 256 } else { 6000 };
+        let (cases, links) = (8000, check.links);
         let summary = campaign(cases).run(&[Lane::new(check)], &()).unwrap();
         summary.assert_clean();
         let tally = &summary.checks[0].tally;
         assert_eq!(tally.excused, 0);
+        assert_eq!(tally.counters.get("cases linked with gcc"), links.then_some(&512));
         assert!((cases / 50..cases / 2).contains(&tally.counters["cases that trap"]), "{tally:?}");
     }
 }
@@ -163,7 +164,7 @@ fn a_sign_extended_immediate_is_caught() {
             }
         }
     });
-    is_caught(extends, "and", 4);
+    is_caught(extends, "and: wrong result", 1);
 }
 
 #[test]
@@ -284,10 +285,12 @@ fn a_convention_that_only_agrees_with_itself_is_caught_by_gcc() {
     let mut abi = *target.conventions[0].unwrap();
     abi.args[1] = &[1, 0, 2, 3, 4, 5, 6, 7];
     target.conventions[0] = Some(Box::leak(Box::new(abi)));
-    let check = Ir { backend: Backend::new(&target), route: Route::Gcc };
+    let check = Ir { backend: Backend::new(&target), links: true };
+    let steering = Steering { index: check.chunk_cases(), ..Steering::default() };
     let cases = Vec::from_iter(
-        (0..32).map(|seed| check.generate(&mut Entropy::from_seed(seed), &Steering::default())),
+        (0..32).map(|seed| check.generate(&mut Entropy::from_seed(seed), &steering)),
     );
+    assert!(cases.iter().all(|case| case.route == Route::Gcc));
     let verdicts =
         check.judge_batch(&mut check.open().unwrap(), &cases, &mut Tally::default()).unwrap();
     let wrong = verdicts.iter().filter(|verdict| **verdict != Verdict::Agree).count();

@@ -192,13 +192,19 @@ impl<'a> Parser<'a> {
         Ok(values)
     }
 
-    /// Operands in parentheses, which may be left out when there are none.
-    fn arguments(&mut self, line: &mut Line<'a>, types: &[Type]) -> Parsed<Values> {
+    /// Operands in parentheses, which may be left out when there are none. `implied` gives the type
+    /// at each position.
+    fn arguments(
+        &mut self,
+        line: &mut Line<'a>,
+        implied: impl Fn(&Function, usize) -> Option<Type>,
+    ) -> Parsed<Values> {
         if line.peek() != "(" {
             return Ok(Values::new());
         }
-        let mut types = types.iter().copied();
-        Ok(line.list(|line| self.operand(line, types.next()))?.into())
+        let mut positions = 0..;
+        let ty = |function: &Function, at: Option<usize>| implied(function, at?);
+        Ok(line.list(|line| self.operand(line, ty(&self.function, positions.next())))?.into())
     }
 
     fn block(&self, line: &mut Line<'a>) -> Parsed<Block> {
@@ -213,8 +219,9 @@ impl<'a> Parser<'a> {
 
     fn edge(&mut self, line: &mut Line<'a>) -> Parsed<Edge> {
         let block = self.block(line)?;
-        let types: Vec<_> = self.function.types(&self.function[block].params).collect();
-        Ok(Edge { block, args: self.arguments(line, &types)? })
+        let implied =
+            |function: &Function, at: usize| Some(function[*function[block].params.get(at)?].ty);
+        Ok(Edge { block, args: self.arguments(line, implied)? })
     }
 
     /// A call without its results, and their types. An indirect one has `default` as its convention
@@ -223,11 +230,11 @@ impl<'a> Parser<'a> {
         let (callee, args, results, convention) = if line.peek().starts_with('@') {
             let symbol = self.symbol(line)?;
             let signature = &self.scope.module.declarations[symbol.0 as usize].signature;
-            let args = self.arguments(line, &signature.params)?;
+            let args = self.arguments(line, |_, at| signature.params.get(at).copied())?;
             (Callee::Direct(symbol), args, signature.results.clone(), signature.convention)
         } else {
             let address = self.operand(line, Some(Type::Ptr))?;
-            let args = self.arguments(line, &[])?;
+            let args = self.arguments(line, |_, _| None)?;
             let (results, convention) = results_and_convention(line)?;
             (Callee::Indirect(address), args, results, convention.unwrap_or(default))
         };
@@ -349,9 +356,10 @@ impl<'a> Parser<'a> {
                     line.expect(",").and_then(|()| self.edge(line))?,
                 )
             }
-            "goto" => {
-                Terminator::Goto(self.operand(line, Some(Type::Ptr))?, self.arguments(line, &[])?)
-            }
+            "goto" => Terminator::Goto(
+                self.operand(line, Some(Type::Ptr))?,
+                self.arguments(line, |_, _| None)?,
+            ),
             "ret" if line.at_end() => Terminator::Return(Values::new()),
             "ret" => {
                 let mut types = self.function.signature.results.clone().into_iter();

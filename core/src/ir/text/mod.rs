@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use self::line::Line;
-use super::{Convention, Module, Place, Signature, Symbol, Type, verify};
+use super::{Convention, MAX_RESULTS, Module, Place, Signature, Symbol, Type, verify};
 
 /// The size limit of a source text.
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;
@@ -96,6 +96,10 @@ fn header<'a>(line: &mut Line<'a>, named: bool) -> Parsed<(Vec<&'a str>, Signatu
 
 fn results_and_convention(line: &mut Line) -> Parsed<(Vec<Type>, Option<Convention>)> {
     let results = if line.eat("->") { line.separated(Line::ty)? } else { Vec::new() };
+    // Every call makes a node for each result, so this cannot wait for the verifier.
+    if results.len() > MAX_RESULTS {
+        return Err(line.error(format!("a function gives at most {MAX_RESULTS} results")));
+    }
     Ok((results, line.maybe(Convention::from_name)))
 }
 

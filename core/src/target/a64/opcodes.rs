@@ -4,20 +4,13 @@ use super::Arg::{self, *};
 use super::Mnemonic::{self, *};
 use super::{Cond, Form};
 use crate::target::Width::{self, *};
-use crate::target::table::{BELOW_64, EVERY, FLOATS, NARROW, ONLY_32, ONLY_64, WIDE};
+pub(super) use crate::target::table::{ADD, AND, OR, SUB, XOR};
+use crate::target::table::{
+    ALU, BELOW_64, EVERY, FLOATS, NARROW, ONLY_32, ONLY_64, SIGNS, Variants, WIDE, pick,
+};
 use crate::target::{Family, Opcode, Takes};
 
-type Variants = &'static [(&'static str, u8)];
-
-pub(super) const ADD: u8 = 0;
-pub(super) const SUB: u8 = 1;
-pub(super) const AND: u8 = 2;
-pub(super) const OR: u8 = 3;
-pub(super) const XOR: u8 = 4;
-
-const ALU: Variants = &[("add", ADD), ("sub", SUB), ("and", AND), ("or", OR), ("xor", XOR)];
 const SHIFTS: Variants = &[("lsl", 0), ("lsr", 1), ("asr", 2), ("ror", 3)];
-const SIGNS: Variants = &[("unsigned", 0), ("signed", 1)];
 const ZERO_TESTS: Variants = &[("zero", 0), ("nonzero", 1)];
 const QUARTERS: Variants = &[("0", 0), ("16", 1), ("32", 2), ("48", 3)];
 
@@ -42,10 +35,6 @@ pub(super) const FLOAT_PREDICATES: Variants = &[
     code("ole", Cond::Ls), code("ord", Cond::Vc), code("uno", Cond::Vs), code("ugt", Cond::Hi),
     code("uge", Cond::Pl), code("ult", Cond::Lt), code("ule", Cond::Le), code("une", Cond::Ne),
 ];
-
-fn pick<const N: usize>(opcode: Opcode, mnemonics: [Mnemonic; N]) -> Mnemonic {
-    mnemonics[usize::from(opcode.variant()) % N]
-}
 
 fn alu(opcode: Opcode) -> Mnemonic {
     pick(opcode, [Add, Sub, And, Orr, Eor])

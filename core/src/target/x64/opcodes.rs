@@ -5,21 +5,14 @@ use super::Mnemonic::{self, *};
 use super::registers::{RAX, RCX, RDX};
 use super::{Cond, Form};
 use crate::target::Width::{self, *};
-use crate::target::table::{BELOW_64, EVERY, FLOATS, ONLY_32, ONLY_64, WIDE, float_width};
+pub(super) use crate::target::table::{ADD, AND, OR, SUB, XOR};
+use crate::target::table::{
+    ALU, BELOW_64, EVERY, FLOATS, ONLY_32, ONLY_64, SIGNS, Variants, WIDE, float_width, pick,
+};
 use crate::target::{Family, Opcode, Takes};
 
-type Variants = &'static [(&'static str, u8)];
-
-pub(super) const ADD: u8 = 0;
-pub(super) const SUB: u8 = 1;
-pub(super) const AND: u8 = 2;
-pub(super) const OR: u8 = 3;
-pub(super) const XOR: u8 = 4;
-
-const ALU: Variants = &[("add", ADD), ("sub", SUB), ("and", AND), ("or", OR), ("xor", XOR)];
 const SHIFTS: Variants = &[("shl", 0), ("shr", 1), ("sar", 2), ("rol", 3), ("ror", 4)];
 const ARITHMETIC: Variants = &[("add", 0), ("sub", 1), ("mul", 2), ("div", 3)];
-const SIGNS: Variants = &[("unsigned", 0), ("signed", 1)];
 
 const fn code(name: &'static str, cond: Cond) -> (&'static str, u8) {
     (name, cond as u8)
@@ -44,10 +37,6 @@ const SWAPPED_PREDICATES: Variants =
     &[code("olt", Cond::A), code("ole", Cond::Ae), code("ugt", Cond::B), code("uge", Cond::Be)];
 
 const ABOVE_8: &[Width] = &[W16, W32, W64];
-
-fn pick<const N: usize>(opcode: Opcode, mnemonics: [Mnemonic; N]) -> Mnemonic {
-    mnemonics[usize::from(opcode.variant()) % N]
-}
 
 fn alu(opcode: Opcode) -> Mnemonic {
     pick(opcode, [Add, Sub, And, Or, Xor])

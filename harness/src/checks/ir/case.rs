@@ -7,7 +7,7 @@ use dissent_core::codegen::Image;
 use dissent_core::ir::eval::{Evaluator, Machine, Stop};
 use dissent_core::ir::{Module, Op, Signature, Symbol, Terminator, Trap};
 
-use super::Settings;
+use super::{Route, Settings};
 use crate::oracles::backend::calling::Caller;
 use crate::oracles::backend::{DATA, DATA_BYTES, Exit, PAGE, State, runtime};
 
@@ -24,6 +24,8 @@ pub struct Case {
     pub module: Module,
     /// How it is compiled.
     pub settings: Settings,
+    /// How it is run.
+    pub route: Route,
     /// What it is run on.
     pub inputs: Vec<Input>,
 }

@@ -49,7 +49,7 @@ pub fn write(check: &Ir, case: &Case) -> Result<String> {
     };
     let file = File {
         target: target.name.to_owned(),
-        route: check.route,
+        route: case.route,
         program: Spanned::new(0..0, case.module.to_string()),
         options: case.settings,
         input: case.inputs.iter().filter_map(stored).collect(),
@@ -100,6 +100,11 @@ pub fn read(document: &Document) -> Result<(Ir, Case)> {
         return Err(document
             .error_at(place, "a program needs a function to call, and can have no `extern`"));
     };
+    if file.route == Route::Gcc && target.machine.big_endian {
+        return Err(
+            document.error("a big-endian case cannot be linked by gcc, for want of a C library")
+        );
+    }
     let count = entry.signature.params.len();
     if count > Caller::MAX_ARGS
         || file.route == Route::Gcc && entry.signature.convention == Convention::Pinned
@@ -128,7 +133,7 @@ pub fn read(document: &Document) -> Result<(Ir, Case)> {
         .collect::<Result<_, _>>()
         .map_err(|e| document.error(e))?;
     Ok((
-        Ir { backend: Backend::new(target), route: file.route },
-        Case { module, settings: file.options, inputs },
+        Ir::new(Backend::new(target)),
+        Case { module, settings: file.options, route: file.route, inputs },
     ))
 }

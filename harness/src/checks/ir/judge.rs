@@ -20,7 +20,7 @@ const OPEN: &str = "ir-open-outcome";
 pub struct Judge {
     /// What runs code from memory.
     pub processors: Vec<Box<dyn Processor>>,
-    gcc: Option<Gcc>,
+
     compiler: Option<Compiler>,
 }
 
@@ -36,15 +36,7 @@ pub type Runs = Result<Vec<Run>, String>;
 
 impl Judge {
     pub(super) fn open(check: &Ir) -> Result<Self> {
-        let target = &check.backend.target;
-        Ok(match check.route {
-            Route::Memory => {
-                Self { processors: oracles::processors(target)?, gcc: None, compiler: None }
-            }
-            Route::Gcc => {
-                Self { processors: Vec::new(), gcc: Some(Gcc::new(target)?), compiler: None }
-            }
-        })
+        Ok(Self { processors: oracles::processors(&check.backend.target)?, compiler: None })
     }
 
     pub(super) fn all(
@@ -58,16 +50,22 @@ impl Judge {
             Vec::from_iter(case.inputs.iter().map(|input| case.evaluate(input, machine, 0)))
         };
         let references = Vec::from_iter(cases.iter().map(evaluate));
-        let runs = match &self.gcc {
-            Some(gcc) => linked::run(gcc, backend, &mut self.compiler, cases)?,
-            // Code that has nothing to be compared with may well hang.
-            None => (cases.iter().zip(&references))
-                .map(|(case, references)| match references.iter().any(Option::is_some) {
-                    true => self.run_from_memory(backend, case, tally),
-                    false => Ok(Ok(Vec::new())),
-                })
-                .collect::<Result<_>>()?,
-        };
+        let mut runs = Vec::new();
+        for group in cases.chunk_by(|a, b| (a.route, b.route) == (Route::Gcc, Route::Gcc)) {
+            match group[0].route {
+                Route::Gcc => runs.extend(linked::run(
+                    &Gcc::new(&backend.target)?,
+                    backend,
+                    &mut self.compiler,
+                    group,
+                )?),
+                // Code that has nothing to be compared with may well hang.
+                _ if references[runs.len()].iter().all(Option::is_none) => {
+                    runs.push(Ok(Vec::new()))
+                }
+                Route::Memory => runs.push(self.run_from_memory(backend, &group[0], tally)?),
+            }
+        }
         let judged = cases.iter().zip(references).zip(runs);
         Ok(judged
             .map(|((case, references), runs)| verdict(case, machine, &references, runs, tally))

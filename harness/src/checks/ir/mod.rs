@@ -11,6 +11,7 @@ mod tidy;
 
 pub use backend::{Backend, Settings};
 pub use case::{Case, Ending, Input, Outcome};
+use dissent_core::target::Target;
 pub use judge::Judge;
 
 use crate::Result;
@@ -34,19 +35,25 @@ pub enum Route {
     Gcc,
 }
 
-/// The check, for one target and route.
+/// The cases in a chunk, all of which take one route.
+const CHUNK_CASES: u64 = 512;
+
+/// A run of gcc costs as much as several chunks from memory, so only one in this many goes to it.
+const GCC_PERIOD: u64 = 16;
+
+/// The check, for one target.
 #[derive(Debug, Clone)]
 pub struct Ir {
     /// What is judged.
     pub backend: Backend,
-    /// How its code is run.
-    pub route: Route,
+    /// Whether some cases take [`Route::Gcc`].
+    pub links: bool,
 }
 
 impl Ir {
     /// The check of `backend` from memory.
     pub fn new(backend: Backend) -> Self {
-        Self { backend, route: Route::Memory }
+        Self { backend, links: false }
     }
 
     /// The command without which there is no [`Route::Gcc`].
@@ -63,19 +70,15 @@ impl Check for Ir {
     const NAME: &'static str = "ir";
 
     fn variant(&self) -> String {
-        let route = if self.route == Route::Gcc { "+gcc" } else { "" };
-        format!("{}{route}", self.backend.target.name)
+        self.backend.target.name.to_owned()
     }
 
     fn chunk_cases(&self) -> u64 {
-        match self.route {
-            Route::Memory => 2048,
-            Route::Gcc => 128,
-        }
+        CHUNK_CASES
     }
 
     fn batch_programs(&self) -> usize {
-        if self.route == Route::Gcc { 64 } else { 1 }
+        if self.links { 32 } else { 1 }
     }
 
     fn gaps(&self) -> Vec<String> {
@@ -93,7 +96,9 @@ impl Check for Ir {
     }
 
     fn generate(&self, entropy: &mut Entropy, steering: &Steering) -> Case {
-        generate::case(entropy, steering, &self.backend.target, self.route)
+        let links = self.links && steering.index / CHUNK_CASES % GCC_PERIOD == 1;
+        let route = if links { Route::Gcc } else { Route::Memory };
+        generate::case(entropy, steering, &self.backend.target, route)
     }
 
     fn cases(&self, case: &Case) -> u64 {
@@ -128,16 +133,12 @@ impl Check for Ir {
 
 impl Registered for Ir {
     fn configure(options: &Options) -> Result<Vec<Self>> {
-        let mut all = Vec::new();
-        for target in oracles::targets(options)? {
+        let check = |target: &Target| {
             let check = Self::new(Backend::new(target));
-            let links = !options.in_process_only
-                && !target.machine.big_endian
-                && check.gcc_lacks().is_none();
-            let linked = links.then(|| Self { route: Route::Gcc, ..check.clone() });
-            all.extend([check].into_iter().chain(linked));
-        }
-        Ok(all)
+            let possible = !target.machine.big_endian && check.gcc_lacks().is_none();
+            Self { links: possible && !options.in_process_only, ..check }
+        };
+        Ok(oracles::targets(options)?.into_iter().map(check).collect())
     }
 
     fn load(document: &Document, options: &Options) -> Result<(Self, Case)> {

@@ -4,7 +4,7 @@ use dissent_core::ir::eval::Machine;
 use dissent_core::ir::{self, Block, Function, Op, Symbol, Terminator, Value};
 use rustc_hash::FxHashMap;
 
-use super::{Case, Ir, Settings, tidy};
+use super::{Case, Ir, Route, Settings, tidy};
 use crate::check::Shrinker;
 use crate::oracles::backend::DATA_BYTES;
 
@@ -33,6 +33,8 @@ fn instructions(case: &Case) -> Vec<(Symbol, Value)> {
 }
 
 pub fn shrink(shrinker: &mut Shrinker<Ir>, machine: Machine) {
+    // Shrinking is far faster from memory.
+    attempt(shrinker, |case| case.route = Route::Memory);
     let input = shrinker.divergence().input;
     attempt(shrinker, |case| case.inputs = vec![case.inputs[input].clone()]);
     while !shrinker.exhausted() {
@@ -44,7 +46,8 @@ pub fn shrink(shrinker: &mut Shrinker<Ir>, machine: Machine) {
         for simplify in Settings::SIMPLIFICATIONS {
             progress |= attempt(shrinker, |case| simplify(&mut case.settings));
         }
-        if !progress && !bypass_instructions(shrinker) && !start_at_a_callee(shrinker, machine) {
+        progress = progress || start_at_a_callee(shrinker, machine) || return_early(shrinker);
+        if !progress && !bypass_instructions(shrinker) {
             break;
         }
     }
@@ -181,6 +184,37 @@ fn bypass_instructions(shrinker: &mut Shrinker<Ir>) -> bool {
         });
     }
     progress
+}
+
+/// Makes the entry return the earliest value that already shows the fault.
+fn return_early(shrinker: &mut Shrinker<Ir>) -> bool {
+    let (entry, length) = (shrinker.case().entry().0, shrinker.case().instructions());
+    let cut = |case: &mut Case, inst: Value| {
+        let Some(function) = body(case, entry).filter(|function| function[inst].op.has_result())
+        else {
+            return;
+        };
+        function.signature.results = vec![function[inst].ty];
+        for block in &mut function.blocks {
+            if let Some(position) = block.insts.iter().position(|&other| other == inst) {
+                block.insts.truncate(position + 1);
+                block.terminator = Terminator::Return([inst].into_iter().collect());
+            } else if matches!(block.terminator, Terminator::Return(_) | Terminator::TailCall(_)) {
+                block.terminator = Terminator::Trap(0);
+            }
+        }
+        case.module.declarations[entry.0 as usize].signature = function.signature.clone();
+    };
+    instructions(shrinker.case()).into_iter().filter(|&(symbol, _)| symbol == entry).any(
+        |(_, inst)| {
+            let candidate = (!shrinker.exhausted())
+                .then(|| edited(shrinker.case(), |case| cut(case, inst)))
+                .flatten();
+            candidate.is_some_and(|candidate| {
+                candidate.instructions() < length && shrinker.attempt(candidate)
+            })
+        },
+    )
 }
 
 /// Calls a callee directly, with the arguments that it first had.

@@ -39,9 +39,9 @@ pub fn case(entropy: &mut Entropy, steering: &Steering, target: &Target, route: 
         module.define(symbol, function);
     }
 
-    let mut case = Case { module, settings, inputs: Vec::new() };
+    let mut case = Case { module, settings, route, inputs: Vec::new() };
     let (params, entropy) = (case.entry().1.params.clone(), &mut entropy.fork());
-    for _ in 0..steering.max_cases.min(if route == Route::Gcc { 4 } else { 16 }) {
+    for _ in 0..steering.max_cases.min(16) {
         let args = [DATA]
             .into_iter()
             .chain(params[1..].iter().map(|&ty| constants::any(entropy, ty)))

@@ -1,138 +1,45 @@
 //! From instructions to bytes. Where there are several encodings, it picks the one that GNU as and
 //! llvm-mc pick.
 
-use super::registers::{RAX, RBP, RCX, RSP};
-use super::{Addr, Base, Instruction, Mnemonic, Value};
+mod fields;
+
+use self::fields::*;
+use super::registers::{RAX, RCX};
+use super::{Instruction, Mnemonic, Value};
 use crate::target::Refusal;
 use crate::target::Width::{self, W8, W16, W32, W64};
 
 /// Appends the bytes of `instruction`. After a refusal `out` is as it was.
-#[inline]
 pub fn encode(instruction: &Instruction, out: &mut Vec<u8>) -> Result<(), Refusal> {
-    let mut bytes = Bytes::default();
-    bytes.instruction(instruction)?;
-    // A copy of constant size, and a cut, cost less than a copy of the exact size.
-    let end = out.len() + bytes.length;
-    out.extend_from_slice(&bytes.buffer[..16]);
-    out.truncate(end);
-    Ok(())
+    // Writing in place, and cutting off what is left over, costs less than a copy.
+    let start = out.len();
+    out.extend_from_slice(&[0; ROOM]);
+    let mut bytes = Bytes { buffer: out.last_chunk_mut().expect("the room is there"), length: 0 };
+    let result = bytes.instruction(instruction);
+    let length = if result.is_ok() { bytes.length } else { 0 };
+    out.truncate(start + length);
+    result
 }
 
 pub(super) fn length(instruction: &Instruction) -> Result<i32, Refusal> {
-    let mut bytes = Bytes::default();
-    bytes.instruction(instruction).map(|()| bytes.length as i32)
+    let mut bytes = Vec::new();
+    encode(instruction, &mut bytes).map(|()| bytes.len() as i32)
 }
 
-type Encoded = Result<(), Refusal>;
-
-#[derive(Default)]
-struct Bytes {
-    /// Room for a write of eight bytes at any position of the longest instruction.
-    buffer: [u8; 24],
-    length: usize,
-}
-
-/// The bits of a REX prefix, and what the operands say about having one.
-const REX: u8 = 0x40;
-const REX_W: u8 = REX | 8;
-const NO_REX: u8 = 0x80;
-
-/// A register as it goes into a field: its number, and [`REX`] or [`NO_REX`] if it needs either.
-#[derive(Clone, Copy)]
-struct Field {
-    number: u8,
-    rex: u8,
-}
-
-/// A field that extends the opcode.
-const fn digit(number: u8) -> Field {
-    Field { number, rex: 0 }
-}
-
-/// What the ModRM byte can name.
-#[derive(Clone, Copy)]
-enum Rm<'a> {
-    Register(Field),
-    Memory(&'a Addr),
-}
-
+/// The opcodes that go from a register and to one, or zeros. Their lowest bit gives the size.
 #[inline(always)]
-fn numbered(number: u8) -> Result<Field, Refusal> {
-    if number < 16 { Ok(digit(number)) } else { Err(Refusal::Register) }
-}
-
-#[inline(always)]
-fn gpr(value: &Value, width: Width) -> Result<Field, Refusal> {
-    match *value {
-        Value::Reg(number @ 0..16, own) if own == width => {
-            Ok(Field { number, rex: if width == W8 && number >= 4 { REX } else { 0 } })
-        }
-        Value::High(number @ 0..4) if width == W8 => Ok(Field { number: number + 4, rex: NO_REX }),
-        Value::Reg(..) | Value::High(_) => Err(Refusal::Register),
-        _ => Err(Refusal::Operands),
+fn two_way_opcodes(mnemonic: Mnemonic) -> (u8, u8) {
+    match mnemonic {
+        Mnemonic::Add => (0x01, 0x03),
+        Mnemonic::Or => (0x09, 0x0b),
+        Mnemonic::And => (0x21, 0x23),
+        Mnemonic::Sub => (0x29, 0x2b),
+        Mnemonic::Xor => (0x31, 0x33),
+        Mnemonic::Cmp => (0x39, 0x3b),
+        Mnemonic::Test => (0x85, 0x85),
+        Mnemonic::Mov => (0x89, 0x8b),
+        _ => (0, 0),
     }
-}
-
-#[inline(always)]
-fn xmm(value: &Value) -> Result<Field, Refusal> {
-    if let Value::Xmm(number) = *value { numbered(number) } else { Err(Refusal::Operands) }
-}
-
-#[inline(always)]
-fn gpr_or_memory(value: &Value, width: Width) -> Result<Rm<'_>, Refusal> {
-    if let Value::Mem(addr) = value {
-        Ok(Rm::Memory(addr))
-    } else {
-        gpr(value, width).map(Rm::Register)
-    }
-}
-
-#[inline(always)]
-fn xmm_or_memory(value: &Value) -> Result<Rm<'_>, Refusal> {
-    if let Value::Mem(addr) = value { Ok(Rm::Memory(addr)) } else { xmm(value).map(Rm::Register) }
-}
-
-/// The signed value of an immediate. At 64 bits the processor sign-extends a field of 32.
-#[inline(always)]
-fn immediate(constant: i64, width: Width) -> Result<i64, Refusal> {
-    let unused = 64 - width.min(W32).bits();
-    let signed = constant << unused >> unused;
-    let unsigned = width != W64 && constant >> width.bits() == 0;
-    if signed == constant || unsigned { Ok(signed) } else { Err(Refusal::Immediate) }
-}
-
-fn fits_byte(constant: i64) -> bool {
-    i8::try_from(constant).is_ok()
-}
-
-/// The prefix that an opcode needs, its REX bits, and its one or two bytes.
-#[derive(Clone, Copy)]
-struct Code {
-    prefix: u8,
-    rex: u8,
-    opcode: u16,
-}
-
-/// An opcode that takes its size from a prefix.
-#[inline(always)]
-fn sized(opcode: u16, width: Width) -> Code {
-    Code {
-        prefix: if width == W16 { 0x66 } else { 0 },
-        rex: if width == W64 { REX_W } else { 0 },
-        opcode,
-    }
-}
-
-/// An opcode whose lowest bit is clear for bytes.
-#[inline(always)]
-fn any_size(opcode: u16, width: Width) -> Code {
-    sized(opcode | u16::from(width != W8), width)
-}
-
-/// An opcode with a fixed prefix, and REX.W if `width` is 64 bits.
-#[inline(always)]
-fn prefixed(prefix: u8, opcode: u16, width: Width) -> Code {
-    Code { prefix, ..sized(opcode, width) }
 }
 
 fn scalar_prefix(precision: Width) -> Result<u8, Refusal> {
@@ -143,142 +50,7 @@ fn scalar_prefix(precision: Width) -> Result<u8, Refusal> {
     }
 }
 
-impl Bytes {
-    #[inline(always)]
-    fn put(&mut self, bits: u64, count: usize) {
-        self.buffer[self.length % 16..][..8].copy_from_slice(&bits.to_le_bytes());
-        self.length += count;
-    }
-
-    #[inline(always)]
-    fn byte_if(&mut self, byte: u8, present: bool) {
-        self.buffer[self.length % 16] = byte;
-        self.length += usize::from(present);
-    }
-
-    #[inline(always)]
-    fn byte(&mut self, byte: u8) {
-        self.byte_if(byte, true);
-    }
-
-    #[inline(always)]
-    fn constant(&mut self, constant: i64, width: Width) -> Encoded {
-        self.put(constant as u64, width.min(W32).bytes() as usize);
-        Ok(())
-    }
-
-    /// The prefixes and the opcode. `extension` holds the R, X and B bits.
-    #[inline(always)]
-    fn head(&mut self, code: Code, needs: u8, extension: u8) -> Encoded {
-        let rex = code.rex | needs | extension | if extension != 0 { REX } else { 0 };
-        if rex > NO_REX {
-            return Err(Refusal::HighByte);
-        }
-        self.byte_if(code.prefix, code.prefix != 0);
-        self.byte_if(rex, rex & REX != 0);
-        self.byte_if(0x0f, code.opcode > 0xff);
-        self.byte(code.opcode as u8);
-        Ok(())
-    }
-
-    /// An opcode with a register in its low bits.
-    #[inline(always)]
-    fn short(&mut self, code: Code, register: Field) -> Encoded {
-        let opcode = code.opcode | u16::from(register.number & 7);
-        self.head(Code { opcode, ..code }, register.rex, register.number >> 3)
-    }
-
-    /// Writes a segment prefix, and gives the X and B bits.
-    #[inline(always)]
-    fn prepare(&mut self, rm: Rm) -> Result<u8, Refusal> {
-        let addr = match rm {
-            Rm::Register(field) => return Ok(field.number >> 3),
-            Rm::Memory(addr) => addr,
-        };
-        self.byte_if(0x64, addr.base == Base::Fs);
-        let base = if let Base::Reg(number) = addr.base { numbered(number)?.number } else { 0 };
-        match addr.index {
-            None => Ok(base >> 3),
-            Some((index @ 0..16, 1 | 2 | 4 | 8)) if index != RSP && addr.base != Base::Rip => {
-                Ok(index >> 3 << 1 | base >> 3)
-            }
-            Some(_) => Err(Refusal::Address),
-        }
-    }
-
-    /// ModRM, SIB and the displacement.
-    #[inline(always)]
-    fn tail(&mut self, reg: Field, rm: Rm) {
-        let reg = (reg.number & 7) << 3;
-        let &Addr { base, index, disp } = match rm {
-            Rm::Register(field) => return self.byte(0xc0 | reg | field.number & 7),
-            Rm::Memory(addr) => addr,
-        };
-        // In these fields rsp's number means "a SIB byte" or "no index", and rbp's "no base".
-        let scaled = index
-            .map_or(RSP << 3, |(index, by)| (by.trailing_zeros() as u8) << 6 | (index & 7) << 3);
-        let (mode, low, has_sib, disp_bytes) = match base {
-            Base::Rip => (0, RBP, false, 4),
-            Base::None | Base::Fs => (0, RBP, true, 4),
-            Base::Reg(number) => {
-                let (low, has_sib) = (number & 7, index.is_some() || number & 7 == RSP);
-                match disp {
-                    0 if low != RBP => (0, low, has_sib, 0),
-                    -128..128 => (0x40, low, has_sib, 1),
-                    _ => (0x80, low, has_sib, 4),
-                }
-            }
-        };
-        self.byte(mode | reg | if has_sib { RSP } else { low });
-        self.byte_if(scaled | low, has_sib);
-        self.put(disp as u64, disp_bytes);
-    }
-
-    #[inline(always)]
-    fn modrm(&mut self, code: Code, reg: Field, rm: Rm) -> Encoded {
-        let extension = reg.number >> 3 << 2 | self.prepare(rm)?;
-        let needs = reg.rex | if let Rm::Register(field) = rm { field.rex } else { 0 };
-        self.head(code, needs, extension)?;
-        self.tail(reg, rm);
-        Ok(())
-    }
-
-    /// An instruction of the 0F38 map, under a three-byte VEX prefix.
-    fn vex(
-        &mut self,
-        prefix: u8,
-        opcode: u8,
-        wide: bool,
-        reg: Field,
-        extra: Field,
-        rm: Rm,
-    ) -> Encoded {
-        let extension = reg.number >> 3 << 2 | self.prepare(rm)?;
-        let third = u8::from(wide) << 7 | (!extra.number & 15) << 3 | prefix;
-        self.put(u32::from_le_bytes([0xc4, !extension << 5 | 2, third, opcode]).into(), 4);
-        self.tail(reg, rm);
-        Ok(())
-    }
-
-    fn fixed(&mut self, bytes: &[u8]) -> Encoded {
-        bytes.iter().for_each(|&byte| self.byte(byte));
-        Ok(())
-    }
-
-    /// A jump or a call. Its field counts from its end.
-    fn relative(&mut self, short: Option<u8>, near: u16, target: &Value) -> Encoded {
-        let distance = match (*target, short) {
-            (Value::Relative(by @ -126..130), Some(opcode)) => {
-                return self.fixed(&[opcode, (by - 2) as u8]);
-            }
-            (Value::Relative(by) | Value::Far(by), _) => by,
-            _ => return Err(Refusal::Operands),
-        };
-        self.head(sized(near, W32), 0, 0)?;
-        let field = distance.checked_sub(self.length as i32 + 4).ok_or(Refusal::Distance)?;
-        self.constant(field.into(), W32)
-    }
-
+impl Bytes<'_> {
     /// The shapes of `mov`, `test` and the arithmetic group that have no immediate.
     #[inline(always)]
     fn two_way(
@@ -295,14 +67,11 @@ impl Bytes {
     }
 
     #[inline(always)]
-    fn arithmetic(&mut self, group: u8, width: Width, from: &Value, to: &Value) -> Encoded {
+    fn arithmetic(&mut self, group: u8, width: Width, constant: i64, to: &Value) -> Encoded {
         let row = u16::from(group) << 3;
-        let Value::Imm(constant) = *from else {
-            return self.two_way(row, row | 2, width, from, to);
-        };
         let constant = immediate(constant, width)?;
-        let short = width != W8 && fits_byte(constant);
-        if !short && *to == Value::Reg(RAX, width) {
+        let short = (width != W8) & fits_byte(constant);
+        if matches!(*to, Value::Reg(RAX, own) if own == width) & !short {
             self.head(any_size(row | 4, width), 0, 0)?;
         } else {
             let code = any_size(if short { 0x82 } else { 0x80 }, width);
@@ -327,6 +96,12 @@ impl Bytes {
     #[inline(always)]
     fn instruction(&mut self, instruction: &Instruction) -> Encoded {
         let Instruction { mnemonic, width, operands: [a, b, c] } = instruction;
+        // Most instructions come this way, on which the mnemonic costs a look-up and no branch.
+        let (store, load) = two_way_opcodes(*mnemonic);
+        let is_constant = matches!(a, Value::Imm(_));
+        if (store != 0) & !is_constant & matches!(c, Value::None) {
+            return self.two_way(store.into(), load.into(), *width, a, b);
+        }
         match (a, b, c) {
             (Value::None, Value::None, Value::None) => self.nullary(*mnemonic, *width),
             (_, Value::None, Value::None) => self.unary(*mnemonic, *width, a),
@@ -379,16 +154,8 @@ impl Bytes {
     fn binary(&mut self, mnemonic: Mnemonic, width: Width, a: &Value, b: &Value) -> Encoded {
         use Mnemonic::*;
         let (code, from) = match (mnemonic, a) {
-            (Add | Or | And | Sub | Xor | Cmp, _) => {
-                let group = match mnemonic {
-                    Add => 0,
-                    Or => 1,
-                    And => 4,
-                    Sub => 5,
-                    Xor => 6,
-                    _ => 7,
-                };
-                return self.arithmetic(group, width, a, b);
+            (Add | Or | And | Sub | Xor | Cmp, &Value::Imm(constant)) => {
+                return self.arithmetic(two_way_opcodes(mnemonic).0 >> 3, width, constant, b);
             }
             (Rol | Ror | Shl | Shr | Sar, _) => {
                 let group = match mnemonic {
@@ -415,10 +182,6 @@ impl Bytes {
                     }
                 }
                 return self.constant(constant, width);
-            }
-            (Mov | Test, _) => {
-                let (store, load) = if mnemonic == Mov { (0x88, 0x8a) } else { (0x84, 0x84) };
-                return self.two_way(store, load, width, a, b);
             }
             (Movabs, &Value::Imm(constant)) if width == W64 => {
                 self.short(sized(0xb8, W64), gpr(b, W64)?)?;

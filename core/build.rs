@@ -1,4 +1,5 @@
-//! Tells threaded dispatch whether its handlers are optimised, which decides how deep they may nest.
+//! Tells threaded dispatch whether its handlers are optimised, which decides how much
+//! they inline and how deep they may nest.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");

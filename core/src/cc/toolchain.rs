@@ -15,7 +15,7 @@ use crate::codegen::Options;
 use crate::ir::Module;
 
 /// They keep the code free of calls to a library, of writable data and of tables that nobody reads.
-const FLAGS: [&str; 12] = [
+const FLAGS: [&str; 11] = [
     "-O2",
     "-w",
     "-fpie",
@@ -24,7 +24,6 @@ const FLAGS: [&str; 12] = [
     "-fno-stack-protector",
     "-fno-asynchronous-unwind-tables",
     "-fno-unwind-tables",
-    "-fno-tree-loop-distribute-patterns",
     "-fno-math-errno",
     "-frounding-math",
     "-ffp-contract=off",

@@ -89,7 +89,7 @@ pub unsafe fn pair_handler<I: Interpret, A: Opcode<I>, B: Opcode<I>, F: Fetcher<
 /// # Safety
 ///
 /// As for [`handler`].
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 unsafe fn execute<I: Interpret, O: Opcode<I>, F: Fetcher<I>>(
     state: &mut State<I::Hart>,
     fetcher: F,
@@ -110,7 +110,7 @@ unsafe fn execute<I: Interpret, O: Opcode<I>, F: Fetcher<I>>(
 /// # Safety
 ///
 /// Fetching must be allowed on `fetcher`.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 unsafe fn dispatch<I: Interpret, F: Fetcher<I>>(
     state: &mut State<I::Hart>,
     fetcher: F,

@@ -12,12 +12,14 @@ use crate::sys::frames::translated::{Array, Entry};
 pub const JUMP_MASK: u64 = Array::Jumps.len() as u64 - 2;
 
 /// One region's translation.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug)]
 pub struct Translation {
     pub pc: u64,
+    /// The addresses of its blocks, until it is dropped.
+    pub blocks: Vec<u64>,
     /// `None` while it is being compiled, and once it has been dropped.
     pub entry: Option<Entry>,
-    pub dropped: bool,
+
     /// The slices of fuel that have run out in it.
     pub samples: u32,
     pub side_exits: u32,
@@ -79,12 +81,12 @@ impl Cache {
         *window.element(Array::Jumps, 0) = u64::MAX;
     }
 
-    /// A number for the region at `pc`, whose code is to come.
-    pub fn reserve(&mut self, pc: u64) -> u32 {
+    /// A number for the region of `blocks`, entry first, whose code is to come.
+    pub fn reserve(&mut self, blocks: Vec<u64>) -> u32 {
         self.regions.push(Translation {
-            pc,
+            pc: blocks[0],
+            blocks,
             entry: None,
-            dropped: false,
             samples: 0,
             side_exits: 0,
         });

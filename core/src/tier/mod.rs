@@ -72,7 +72,13 @@ impl<I: Translate> Tiers<I> {
     fn drop_region(&mut self, memory: &mut Memory, number: u32) {
         let region = &mut self.cache.regions[number as usize];
         let pc = region.pc;
-        region.dropped = true;
+        for pc in std::mem::take(&mut region.blocks) {
+            self.profile
+                .blocks
+                .entry(pc)
+                .and_modify(|block| block.copies = block.copies.saturating_sub(1));
+        }
+
         if region.entry.take().is_some() {
             self.cache.route(memory.window(), pc, None);
             if let Some(block) = self.profile.blocks.get_mut(&pc) {
@@ -123,7 +129,7 @@ impl<I: Translate> Tiers<I> {
 
     /// Gives `region` a number, and has changes to its code drop it.
     fn reserve(&mut self, memory: &mut Memory, region: &Region<I>) -> u32 {
-        let number = self.cache.reserve(region.entry());
+        let number = self.cache.reserve(region.blocks.iter().map(|block| block.pc()).collect());
         for block in &region.blocks {
             self.profile.depend(memory, &block.bytes(), number);
             if let Some(known) = self.profile.blocks.get_mut(&block.pc()) {
@@ -135,16 +141,15 @@ impl<I: Translate> Tiers<I> {
 
     /// Makes `entry` the code of the region `number`, unless that has been dropped meanwhile.
     fn install(&mut self, memory: &mut Memory, number: u32, entry: Entry) {
-        let region = self.cache.regions[number as usize];
-        let Some(block) = self.profile.blocks.get(&region.pc).filter(|_| !region.dropped) else {
-            return;
-        };
+        let region = &self.cache.regions[number as usize];
+        let (pc, is_live) = (region.pc, !region.blocks.is_empty());
+        let Some(block) = self.profile.blocks.get(&pc).filter(|_| is_live) else { return };
         if let Some(older) = block.region {
             self.drop_region(memory, older);
         }
-        self.profile.blocks.entry(region.pc).or_default().region = Some(number);
+        self.profile.blocks.entry(pc).or_default().region = Some(number);
         self.cache.regions[number as usize].entry = Some(entry);
-        self.cache.route(memory.window(), region.pc, Some(entry));
+        self.cache.route(memory.window(), pc, Some(entry));
     }
 
     /// Runs translated code for as long as there is any, translating what becomes hot. `Continue`

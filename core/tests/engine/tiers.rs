@@ -56,9 +56,12 @@ fn hot_data_at_the_very_end_of_a_mapping_stops_causing_side_exits() {
 }
 
 #[test]
-fn cc_runs_hot_code_with_and_without_ld() {
-    for link_with_ld in [true, !cc::LOADS_WITHOUT_LD] {
-        let tuning = Tuning { link_with_ld, cc_threshold: 100, ..Tuning::default() };
+fn gcc_and_clang_run_hot_code_with_and_without_ld() {
+    let routes = [true, !cc::LOADS_WITHOUT_LD];
+    for (cc, link_with_ld) in ["gcc", "clang"].into_iter().flat_map(|cc| routes.map(|ld| (cc, ld)))
+    {
+        let tuning =
+            Tuning { cc: Some(cc.into()), link_with_ld, cc_threshold: 100, ..Tuning::default() };
         let machine = sum_squares(Engine::Cc, tuning, 10_000);
         assert_eq!(machine.compiler_failure().map(ToString::to_string), None);
         assert!(machine.statistics().cc.instructions > 59_000);

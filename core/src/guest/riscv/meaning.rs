@@ -205,7 +205,8 @@ impl Meaning {
     }
 
     /// Carries it out with the operands of `i`. Whatever can trap comes before any write.
-    #[inline(always)]
+    // Without an optimiser to fold it, each of thousands of handlers would hold every meaning.
+    #[cfg_attr(optimised, inline(always))]
     pub fn execute<E: Executor>(self, e: &mut E, i: &Inst) -> Result<(), E::Stop> {
         let xlen = E::XLEN;
         let (a, b, imm) = (e.x(i.rs1), e.x(i.rs2), e.constant(i.imm as u64));

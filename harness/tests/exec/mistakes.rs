@@ -120,6 +120,15 @@ fn a_mistake_in_many_opcodes_gets_one_title() {
 }
 
 #[test]
+fn a_mistake_at_a_page_edge_is_blamed_on_no_opcode() {
+    let summary = campaign(in_process("instruction_across_pages_loses_its_upper_half"), 30_000);
+    assert_eq!(
+        titles(&summary),
+        ["addi: wrong result, at certain addresses, as in related opcodes"]
+    );
+}
+
+#[test]
 fn shrinking_leaves_only_the_start_values_that_count() {
     let finding = first_finding(in_process("mulh_of_two_minimums")).unwrap();
     let start =

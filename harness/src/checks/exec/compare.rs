@@ -25,6 +25,7 @@ const VERY_LONG: usize = 32;
 pub const SET_UP_CODE: &str = "set-up code";
 pub const LONG_SEQUENCE: &str = "a long sequence";
 pub const NOT_BOXED: &str = "result not NaN-boxed";
+pub const HANG: &str = "hang";
 pub const MISSING_TRAP: &str = "missing trap";
 const WRONG_CONTROL_FLOW: &str = "wrong control flow";
 pub const WRONG_TRAP_CAUSE: &str = "wrong trap cause";
@@ -162,7 +163,7 @@ impl Conflict<'_> {
                 "jumped to where the program has no instruction".to_owned(),
             ),
             Failure::Panic(text) => ("panic", None, text.clone()),
-            Failure::Hang { detail, .. } => ("hang", None, detail.clone()),
+            Failure::Hang { detail, .. } => (HANG, None, detail.clone()),
             Failure::StrayWrite(address) => {
                 ("wrong memory", None, format!("wrote to {address:#x}"))
             }

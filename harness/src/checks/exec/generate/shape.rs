@@ -385,7 +385,7 @@ impl Builder<'_, '_> {
         self.mix.zeros = self.mix.zeros.div_ceil(4).max(3);
         let turns = self.hot_turns();
         let weights = self.entropy.pick(&[HOT, HOT, HOT, FLOAT, MEMORY, IDIOMS, BRANCHES]);
-        let is_wide = self.entropy.one_in(2);
+        let is_wide = !self.entropy.one_in(3);
         let hot = (0..4).find_map(|_| {
             self.attempt(|builder| {
                 let start = builder.code.len();

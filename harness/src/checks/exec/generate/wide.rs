@@ -31,6 +31,9 @@ impl Builder<'_, '_> {
     /// Up to `most` instructions that share their inputs, and each have a destination of their own.
     /// One time in `floats_in` they are floating-point ones.
     pub fn wide(&mut self, most: usize, floats_in: usize) -> Option<()> {
+        if self.entropy.one_in(4) {
+            return self.sweep(most);
+        }
         let mut x = self.bank(self.writable() & !only(Reg::Zero))?;
         let mut f = self.bank(Regs::MAX)?;
         let formats: &[Width] = if self.catalog.isa.contains(Isa::D) {
@@ -63,6 +66,24 @@ impl Builder<'_, '_> {
                 self.attempt(|builder| builder.constant(input));
             }
             self.attempt(|builder| builder.beside(op, style, &mut x, &mut f));
+        }
+        (self.code.len() > start).then_some(())
+    }
+
+    /// The opcodes that cannot share inputs, each once: the accesses, or the compressed ones.
+    fn sweep(&mut self, most: usize) -> Option<()> {
+        let compressed = self.catalog.isa.contains(Isa::C) && self.entropy.one_in(3);
+        let family = if compressed { Family::Integer } else { Family::Access };
+        let mut ops = self.catalog.families[family as usize].clone();
+        ops.retain(|&op| !self.avoid.picking(op) && (op.size() == 2 || !compressed));
+        (self.mix.x_pool, self.mix.f_pool) = (Regs::MAX, Regs::MAX);
+        let start = self.code.len();
+        while !ops.is_empty() && self.code.len() < start + most {
+            let op = ops.swap_remove(self.entropy.below(ops.len()));
+            self.attempt(|builder| match compressed {
+                true => builder.fill(op).and_then(|next| builder.emit_exactly(next)),
+                false => builder.access_with(op),
+            });
         }
         (self.code.len() > start).then_some(())
     }

@@ -7,7 +7,7 @@
 use dissent_core::float::{self, Env, F32, F64, Flags, Format, Rounding};
 use dissent_core::guest::alu::Width;
 use dissent_core::guest::riscv::Op::*;
-use dissent_core::guest::riscv::{Inst, Isa, Meaning, NAN_BOX, Op, Slot};
+use dissent_core::guest::riscv::{Inst, Isa, Meaning, NAN_BOX, Op, Reg, Slot};
 
 use super::{Change, Circumstance, Place, Proof, Session};
 use crate::checks::exec::case::{Case, Placed, State, WINDOW};
@@ -106,7 +106,9 @@ impl Session<'_, '_> {
             return;
         }
         if let [index] = body[..] {
-            let proof = self.plain_opcodes(index).or_else(|| self.float_family(index));
+            let proof = self.any_opcode_here(index);
+            let proof =
+                proof.or_else(|| self.plain_opcodes(index)).or_else(|| self.float_family(index));
             if let Some(Proof { mut case, .. }) = proof {
                 case.only_when.push(Circumstance::RelatedOpcodes);
                 self.attempt(Some(case));
@@ -141,6 +143,26 @@ impl Session<'_, '_> {
         let (address, inst) = (case.program.entry, Inst { imm: -1, ..Inst::blank(Illegal32) });
         case.program.code = vec![Placed { address, inst }, Placed::exit(address + 4)];
         self.of_same_kind(case).map(|proof| self.keep(proof)).is_some()
+    }
+
+    /// An `addi` in place of the lone instruction at `index`, if it is the address that breaks
+    /// instructions, as a page edge may. What then goes wrong depends on their bits.
+    fn any_opcode_here(&mut self, index: usize) -> Option<Proof> {
+        let Placed { address, inst } = self.case().program.code[index];
+        (self.case().only_when.contains(&Circumstance::Placement) && inst.size() == 4)
+            .then_some(())?;
+        let mut proof = None;
+        for op in [Ori, Xori, Addi] {
+            let mut case = Case { only_when: vec![Circumstance::Placement], ..self.case().clone() };
+            let inst = Inst { op, rd: Reg::A0, rs1: Reg::A1, rs2: Reg::Zero, imm: 0x5a5 };
+            case.program.code = vec![Placed { address, inst }, Placed::exit(address + 4)];
+            case.program.entry = address;
+            let here = self.prove(Some(case))?;
+            let elsewhere = self.without(&here.case, here.traces.last()?, Circumstance::Placement);
+            self.prove(elsewhere).is_none().then_some(())?;
+            proof = Some(here);
+        }
+        proof
     }
 
     /// A plain opcode in place of the lone one at `index`, if two others show the same bug.
@@ -241,7 +263,14 @@ impl Session<'_, '_> {
         let inst = self.case().program.code[index].inst;
         let ops = stand_ins(&inst, &[]).concat();
         for op in ops.into_iter().take_while(|&op| op != inst.op) {
-            let proof = self.with_opcode_at(index, op).and_then(|case| self.of_same_kind(case));
+            let one = self.with_opcode_at(index, op);
+            // A bug in reusing an instruction's result needs both of them to change.
+            let mut all = self.case().clone();
+            for placed in all.program.code.iter_mut().filter(|placed| placed.inst.op == inst.op) {
+                placed.inst = with_opcode(&placed.inst, op);
+            }
+            let all = Some(all).filter(|all| one.as_ref().is_some_and(|one| one != all));
+            let proof = all.into_iter().chain(one).find_map(|case| self.of_same_kind(case));
             // The new opcode may have a bug of its own, which would show without the others.
             if let Some(proof) = proof
                 && self.alone(&proof, index).is_none()

@@ -11,9 +11,9 @@ use dissent_core::guest::riscv::Inst;
 pub use circumstance::Circumstance;
 pub use edit::{Change, Editor, Place};
 
-use super::Exec;
 use super::case::{Case, Program};
 use super::trace::Trace;
+use super::{Exec, compare};
 use crate::check::{Divergence, Shrinker};
 
 /// A shrinker that proposes only well-defined cases, and knows the runs of its best one.
@@ -88,6 +88,9 @@ impl<'a, 'b> Session<'a, 'b> {
         let case = candidate.filter(|candidate| candidate != self.case())?;
         let traces = self.validate(&case)?;
         let divergence = self.shrinker.probe(&case)?;
+        // Any wrong value may make a loop endless, which is slow to shrink and says less.
+        let hangs = |divergence: &Divergence| compare::kind(&divergence.title) == compare::HANG;
+        (!hangs(&divergence) || hangs(self.shrinker.divergence())).then_some(())?;
         Some(Proof { case, traces, divergence })
     }
 

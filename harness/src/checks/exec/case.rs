@@ -48,6 +48,12 @@ impl Layout {
         self.data_areas().map(|area| area.start + PAGE_SIZE - WINDOW as u64 / 2)
     }
 
+    /// Unmapped addresses that RV64 subjects take for the first window's if they drop high bits.
+    pub fn aliases(&self) -> impl Iterator<Item = u64> {
+        let aliases = [32, 40, 63].map(|bit| self.windows()[0] ^ 1 << bit);
+        aliases.into_iter().filter(|alias| !self.code_area().contains(alias))
+    }
+
     /// A page that is never mapped, straight after the first data area.
     pub fn guard(&self) -> Range<u64> {
         self.data_areas()[0].end..self.data_areas()[0].end + PAGE_SIZE

@@ -83,7 +83,8 @@ impl Watch {
         } else {
             // A store that straddles into the guard may or may not write its first part.
             let straddles = !meaning.writes_memory() && layout.guard().contains(&(bytes.end - 1));
-            within(layout.guard()) || straddles
+            let is_alias = layout.aliases().any(|start| within(start..start + WINDOW as u64));
+            within(layout.guard()) || straddles || is_alias
         };
         let settled = match (meaning, &mut self.reservation) {
             (Meaning::LoadReserved(_), reservation) => {

@@ -118,6 +118,11 @@ impl Builder<'_, '_> {
         }
     }
 
+    /// Keeps later code off the registers that code so far writes, which a call may run again.
+    pub fn pin_written(&mut self) {
+        self.regs.pinned |= self.regs.written & !only(Reg::Zero);
+    }
+
     /// Notes that `reg` is written, here or later in a loop around this point.
     pub fn forget(&mut self, reg: Reg) {
         self.regs.written |= only(reg);

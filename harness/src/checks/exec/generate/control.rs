@@ -200,7 +200,7 @@ impl Builder<'_, '_> {
         })
     }
 
-    fn call(&mut self, link: Reg, function: u64) -> Option<usize> {
+    pub fn call(&mut self, link: Reg, function: u64) -> Option<usize> {
         let distance = function.wrapping_sub(self.here) as i32;
         match self.entropy.below(4) {
             0 => {

@@ -184,7 +184,7 @@ pub enum Shape {
 impl Shape {
     /// Each shape, with its name and its share of a campaign's programs.
     const ALL: [(Self, &str, u32); 15] = [
-        (Self::Straight, "straight", 2),
+        (Self::Straight, "straight", 1),
         (Self::Short, "short", 6),
         (Self::Wide, "wide", 14),
         (Self::Mixed, "mixed", 7),
@@ -195,7 +195,7 @@ impl Shape {
         (Self::Float, "float", 5),
         (Self::Idioms, "idioms", 22),
         (Self::Far, "far", 4),
-        (Self::Long, "long", 2),
+        (Self::Long, "long", 3),
         (Self::Hot, "hot", 6),
         (Self::Patch, "patch", 5),
         (Self::Traps, "traps", 5),
@@ -380,11 +380,12 @@ impl Builder<'_, '_> {
     }
 
     fn hot_loop(&mut self, length: usize) {
-        let before = self.entropy.pick(&[0, 0, 0, 2]);
-        self.grow(STRAIGHT, before, false);
+        let weights = self.entropy.pick(&[HOT, HOT, FLOAT, FLOAT, MEMORY, IDIOMS, BRANCHES]);
+        // What is known on the way into a loop need not hold on the way round.
+        let before = self.entropy.pick(&[0, 0, 2, 5]);
+        self.grow(weights, before, false);
         self.mix.zeros = self.mix.zeros.div_ceil(4).max(3);
         let turns = self.hot_turns();
-        let weights = self.entropy.pick(&[HOT, HOT, HOT, FLOAT, MEMORY, IDIOMS, BRANCHES]);
         let is_wide = !self.entropy.one_in(3);
         let hot = (0..4).find_map(|_| {
             self.attempt(|builder| {

@@ -45,7 +45,9 @@ impl Builder<'_, '_> {
                 } else {
                     size * self.entropy.between(0, 3)
                 };
-                self.addressing(op, guard.wrapping_add_signed(offset))?
+                let alias = platform.layout().aliases().nth(self.entropy.below(9));
+                let alias = alias.filter(|_| self.catalog.isa.contains(Isa::RV64));
+                self.addressing(op, alias.unwrap_or(guard.wrapping_add_signed(offset)))?
             }
             7 => {
                 let op = self.pick_among(&[

@@ -12,7 +12,7 @@ use dissent_core::guest::riscv::{Inst, Isa, Meaning, NAN_BOX, Op, Reg, Slot};
 use super::{Change, Circumstance, Place, Proof, Session};
 use crate::checks::exec::case::{Case, Placed, State, WINDOW};
 use crate::checks::exec::compare::{self, LONG};
-use crate::checks::exec::field::{Field, destination, source_format, sources};
+use crate::checks::exec::field::{Field, destination, mentions, source_format, sources};
 use crate::checks::exec::generate::{Family, Recipe};
 use crate::entropy::Entropy;
 
@@ -177,6 +177,9 @@ impl Session<'_, '_> {
             return None;
         }
         self.move_to_page_edge(inst);
+        if only_when.contains(&Circumstance::Registers) {
+            self.free_sources(index);
+        }
         for ops in stand_ins(&inst, &only_when) {
             let (mut first, mut others) = (None, 0);
             for &op in ops {
@@ -189,6 +192,31 @@ impl Session<'_, '_> {
             }
         }
         None
+    }
+
+    /// Gives each source that the bug does not need a register of its own, which other opcodes can
+    /// then have other values in.
+    fn free_sources(&mut self, index: usize) {
+        let operands = self.case().program.code[index].inst.op.row().operands;
+        for operand in
+            operands.iter().filter(|operand| matches!(operand.slot, Slot::Rs1 | Slot::Rs2))
+        {
+            let mut case = self.case().clone();
+            let inst = &mut case.program.code[index].inst;
+            let fields = (10..16).filter_map(|number| Some((number, Field::of(operand, number)?)));
+            let mut unused =
+                fields.filter(|(_, field)| mentions(inst).all(|named| named != *field));
+            let (Some((number, new)), Some(old)) =
+                (unused.next(), Field::of(operand, operand.get(inst)))
+            else {
+                continue;
+            };
+            operand.set(inst, number);
+            case.starts.iter_mut().for_each(|start| new.set(start, old.get(start)));
+            if let Some(proof) = self.of_same_kind(case) {
+                self.keep(proof);
+            }
+        }
     }
 
     /// Moves a misaligned access to a page's last byte, where one of any size is misaligned in

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::schedule::Ticket;
 use super::{Campaign, Clock, Finding, Lane, Observer, interrupted};
 use crate::Result;
-use crate::check::{Check, Divergence, Shrinker, Steering, Tally};
+use crate::check::{Check, Divergence, Shrinker, Steering, Tally, Verdict};
 use crate::corpus::Document;
 use crate::entropy::{Entropy, stable_hash};
 
@@ -81,8 +81,11 @@ impl<'a, 'run> Chunk<'a, 'run> {
             self.observer.progress(cases);
 
             let avoided_before = self.steering.avoid.len();
-            for (case, verdict) in batch.drain(..).zip(verdicts) {
-                let Some(divergence) = verdict.divergence() else { continue };
+            let diverging = |(case, verdict): (_, Verdict)| Some((case, verdict.divergence()?));
+            let mut diverged = Vec::from_iter(batch.drain(..).zip(verdicts).filter_map(diverging));
+            // Hangs are slow to shrink, and a bug that causes one often shows otherwise too.
+            diverged.sort_by_key(|(_, divergence)| divergence.tentative);
+            for (case, divergence) in diverged {
                 // Had the steering come sooner, this case would not have been generated.
                 let just_avoided = &self.steering.avoid[avoided_before..];
                 if !divergence.suspects.iter().any(|suspect| just_avoided.contains(suspect)) {

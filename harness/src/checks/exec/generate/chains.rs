@@ -27,6 +27,28 @@ const COMMON: &[Op] = &[
 const COMPARISONS: &[Op] = &[Op::Slt, Op::Sltu, Op::Slti, Op::Sltiu, Op::Andi, Op::Xor, Op::Sub];
 const CONSTANTS: &[Op] = &[Op::Lui, Op::Lui, Op::Addi, Op::Addi, Op::Auipc];
 
+/// What writes an integer register. Translators handle each in a place of its own.
+#[derive(Clone, Copy)]
+enum Unit {
+    Integer,
+    Constant,
+    Float,
+    Load,
+    Atomic,
+    Reservation,
+    Csr,
+}
+
+const UNITS: [(Unit, u32); 7] = [
+    (Unit::Integer, 10),
+    (Unit::Constant, 2),
+    (Unit::Float, 6),
+    (Unit::Load, 6),
+    (Unit::Atomic, 4),
+    (Unit::Reservation, 1),
+    (Unit::Csr, 1),
+];
+
 impl Builder<'_, '_> {
     /// A result of any unit, and straight after it an instruction of any unit that reads it.
     pub fn chain(&mut self) -> Option<()> {
@@ -55,7 +77,10 @@ impl Builder<'_, '_> {
 
     /// A value, another unit's write to the same register, and a use that must see the second.
     pub fn redefinition(&mut self) -> Option<()> {
-        let is_constant = !self.entropy.one_in(3);
+        if self.entropy.one_in(2) {
+            return self.plainest_redefinition();
+        }
+        let is_constant = self.entropy.one_in(2);
         let op = self.pick_among(if is_constant { CONSTANTS } else { COMMON })?;
         let mut first = Inst { rd: self.temporary(Regs::MAX)?, ..self.fill(op)? };
         match op {
@@ -68,6 +93,24 @@ impl Builder<'_, '_> {
         let source_changes = first.rs1 != Reg::Zero && self.entropy.one_in(2);
         self.produce(if source_changes { first.rs1 } else { first.rd })?;
         self.consume(first.rd)
+    }
+
+    /// The form that constant propagation meets most, so that each opcode gets its turn in it.
+    fn plainest_redefinition(&mut self) -> Option<()> {
+        let (op, rd) = (self.pick_among(&[Op::Lui, Op::Addi])?, self.temporary(Regs::MAX)?);
+        let constant = Inst { rd, rs1: Reg::Zero, ..self.fill(op)? };
+        self.emit(constant)?;
+        let unit = self.entropy.pick(&[
+            Unit::Float,
+            Unit::Float,
+            Unit::Float,
+            Unit::Load,
+            Unit::Atomic,
+            Unit::Csr,
+        ]);
+        self.produce_by(unit, rd)?;
+        let op = self.pick_among(&[Op::Addi, Op::Addi, Op::Add])?;
+        self.emit_reading(op, rd).map(drop)
     }
 
     /// Reads x0 if the last instruction wrote it.
@@ -92,28 +135,34 @@ impl Builder<'_, '_> {
 
     /// Writes `into`, by one unit or another.
     fn produce(&mut self, into: Reg) -> Option<()> {
+        let unit = UNITS[self.entropy.weighted(&UNITS.map(|(_, weight)| weight))].0;
+        self.produce_by(unit, into)
+    }
+
+    fn produce_by(&mut self, unit: Unit, into: Reg) -> Option<()> {
         let start = self.code.len();
         self.regs.wished_destination = Some(into);
-        let writes_x = |op: &Op| matches!(destination(&Inst::blank(*op)), Some(Field::X(_)));
-        match self.entropy.below(15) {
-            0..=2 => {
+        match unit {
+            Unit::Integer => drop(self.plain(Family::Integer)?),
+            Unit::Constant => self.constant(into)?,
+            Unit::Float => {
+                let writes_x =
+                    |op: &Op| matches!(destination(&Inst::blank(*op)), Some(Field::X(_)));
                 let op = (0..12).find_map(|_| self.pick_op(Family::Float).filter(writes_x))?;
                 let conversion = self.fill(op)?;
                 self.emit(conversion)?;
             }
-            3..=5 => {
+            Unit::Load => {
                 let op = self.pick_among(LOADS)?;
                 self.access_with(op)?;
             }
-            6 | 8 => {
+            Unit::Atomic => {
                 let is_update = |op: &Op| is_atomic(op.row().meaning);
                 let op = (0..8).find_map(|_| self.pick_op(Family::Access).filter(is_update))?;
                 self.access_with(op)?;
             }
-            9 => self.constant(into)?,
-            7 if self.entropy.one_in(2) => self.reservation()?,
-            7 => self.control_register()?,
-            _ => drop(self.plain(Family::Integer)?),
+            Unit::Reservation => self.reservation()?,
+            Unit::Csr => self.control_register()?,
         }
         let mut written = self.code[start..].iter().filter_map(|placed| destination(&placed.inst));
         written.any(|field| field == Field::X(into)).then_some(())

@@ -3,7 +3,9 @@
 //! Each start state then tries its values on dozens of opcodes, and every result reaches the end.
 
 use dissent_core::guest::alu::Width;
-use dissent_core::guest::riscv::{FCSR, FFLAGS, Inst, Isa, Op, Operand, Reg, Slot, Syntax};
+use dissent_core::guest::riscv::{
+    DYNAMIC_ROUNDING, FCSR, FFLAGS, FRM, Inst, Isa, Op, Operand, Reg, Slot, Syntax,
+};
 
 use super::builder::{Builder, addi, inst};
 use super::catalog::{Family, Regs, only};
@@ -25,6 +27,8 @@ enum Style {
     Aliases,
     /// A read of the flags, which are sticky, before the next operation can hide them.
     Flags,
+    /// A change of the dynamic rounding mode.
+    Modes,
 }
 
 impl Builder<'_, '_> {
@@ -54,7 +58,13 @@ impl Builder<'_, '_> {
             .collect();
         let start = self.code.len();
         let style = match floats {
-            true => self.entropy.pick(&[Style::Plain, Style::Aliases, Style::Flags, Style::Flags]),
+            true => self.entropy.pick(&[
+                Style::Plain,
+                Style::Aliases,
+                Style::Flags,
+                Style::Flags,
+                Style::Modes,
+            ]),
             false => {
                 self.entropy.pick(&[Style::Plain, Style::Plain, Style::Aliases, Style::Constants])
             }
@@ -115,6 +125,7 @@ impl Builder<'_, '_> {
                 (Syntax::X | Syntax::F, Slot::Rs1) => bank.inputs[0] as i32,
                 (Syntax::X | Syntax::F, Slot::Rs2) => bank.inputs[1] as i32,
                 (Syntax::F, _) => bank.inputs[2] as i32,
+                (Syntax::Rounding, _) if style == Style::Modes => DYNAMIC_ROUNDING.into(),
                 (Syntax::Rounding, _) => self.rounding(),
                 (Syntax::Target, _) => 8,
                 _ => self.immediate(operand),
@@ -141,6 +152,12 @@ impl Builder<'_, '_> {
                 let flags = self.take(&mut x.free)?;
                 self.attempt(|builder| {
                     builder.emit_exactly(inst(read, flags, Reg::Zero, Reg::Zero, csr))
+                });
+            }
+            Family::Float if style == Style::Modes && self.mix.rounding => {
+                let mode = Reg::new(self.entropy.below(5) as u32);
+                self.attempt(|builder| {
+                    builder.emit(inst(Op::Csrrwi, Reg::Zero, mode, Reg::Zero, FRM))
                 });
             }
             _ => {}

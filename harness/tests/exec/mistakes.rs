@@ -1,4 +1,4 @@
-//! Planted mistakes are found, shrunk and told apart. `ci/bench scoring` times the same search.
+//! Planted mistakes are found, shrunk and told apart. `ci/bench scoring` times all of them.
 
 use std::num::NonZero;
 
@@ -70,8 +70,8 @@ fn assert_found_and_short(mistakes: &[&'static Mistake], check: fn(&'static str)
 fn mistakes_are_found_in_process() {
     let mistakes = Vec::from_iter(planted::all());
     let hard = mistakes.iter().filter(|mistake| mistake.needs != Needs::Operands).count();
-    assert!(mistakes.len() >= 50 && 3 * hard >= mistakes.len());
-    assert_found_and_short(&mistakes, in_process);
+    assert!(mistakes.len() >= 150 && 3 * hard >= mistakes.len());
+    assert_found_and_short(&Vec::from_iter(mistakes.into_iter().step_by(3)), in_process);
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn mistakes_are_found_by_command() {
         Exec::of_command(Isa::RV64GC, Platform::default(), as_command(name).parse().unwrap())
             .unwrap()
     };
-    assert_found_and_short(&Vec::from_iter(planted::all().step_by(13)), check);
+    assert_found_and_short(&Vec::from_iter(planted::all().step_by(23)), check);
 }
 
 #[test]

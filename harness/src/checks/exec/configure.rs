@@ -31,7 +31,7 @@ fn every_engine() -> Vec<Side> {
 
 /// The subjects that `options` name, and the platform that they run on.
 pub fn subjects(options: &Options) -> Result<(Vec<Side>, Platform)> {
-    let (subjects, default) = match &options.subject {
+    let (mut subjects, default) = match &options.subject {
         None => (every_engine(), Platform::precise()),
         Some(Choice::Engine(engine)) => {
             // No oracle counts instructions, and a translator does its own counting.
@@ -50,6 +50,7 @@ pub fn subjects(options: &Options) -> Result<(Vec<Side>, Platform)> {
             (vec![Side::Command(command.clone())], Platform::default())
         }
     };
+    subjects.retain(|subject| !(options.in_process_only && matches!(subject, Side::Sampled(..))));
     let platform = options.platform.clone().unwrap_or(default);
     if matches!(options.subject, Some(Choice::Command(_))) && platform.traps == Traps::Precise {
         return Err(Error::new("a command cannot report traps precisely; use `traps = \"fatal\"`"));

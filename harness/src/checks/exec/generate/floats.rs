@@ -129,6 +129,7 @@ pub fn special<F: Format>(entropy: &mut Entropy) -> u64 {
         infinity - 1,
         one,
         one - 1,
+        one + 1,
         normal,
         normal - 1,
         1,

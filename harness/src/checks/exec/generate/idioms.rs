@@ -153,6 +153,7 @@ impl Builder<'_, '_> {
         let branch = if entered { Some(self.unaimed(Family::Branch)?) } else { None };
         let (entry, astray_line) =
             (1 + self.entropy.below(lines.len() - 1), self.entropy.below(2 * lines.len()));
+        let overlaps = self.mix.aliasing < usize::MAX && self.entropy.one_in(4);
         let (mut bound, mut first) = ([None; FIRST_IMMEDIATE + 2], None);
         for (number, (opcodes, tokens)) in lines.iter().enumerate() {
             let mut next = match opcodes {
@@ -188,16 +189,8 @@ impl Builder<'_, '_> {
                         }
                     }
                     Token::Variable(index) if is_register == (index < FIRST_IMMEDIATE) => {
-                        // Idioms want distinct registers; the near misses supply the aliases.
-                        if bound[index].is_none()
-                            && operand.is_x()
-                            && (free == 0 || bound.contains(&Some(free)))
-                        {
-                            let used: Regs = bound[..FIRST_IMMEDIATE]
-                                .iter()
-                                .flatten()
-                                .fold(0, |used, reg| used | 1 << reg);
-                            bound[index] = Some(self.temporary(!used)? as i32);
+                        if bound[index].is_none() && operand.is_x() {
+                            bound[index] = Some(self.variable(&bound, free, overlaps)?);
                         }
                         *bound[index].get_or_insert(free)
                     }
@@ -219,6 +212,20 @@ impl Builder<'_, '_> {
             self.emit(next)?;
         }
         Some(())
+    }
+
+    /// The register for an idiom's next variable: `free` or another that none of `bound` has, or
+    /// with `overlaps` often one that they do have. The idiom then matches, but must not be fused.
+    fn variable(&mut self, bound: &[Option<i32>], free: i32, overlaps: bool) -> Option<i32> {
+        let used: Regs =
+            bound[..FIRST_IMMEDIATE].iter().flatten().fold(0, |used, reg| used | 1 << reg);
+        if overlaps && used != 0 && self.entropy.one_in(3) {
+            self.choose(used, &[]).map(|reg| reg as i32)
+        } else if free == 0 || used & 1 << free != 0 {
+            self.temporary(!used).map(|reg| reg as i32)
+        } else {
+            Some(free)
+        }
     }
 
     /// A read or write of `fcsr`, after which the rounding mode is a valid one again.

@@ -69,7 +69,7 @@ impl Rig {
             _ => cases
                 .iter()
                 .zip(expected)
-                .map(|(case, expected)| self.run_varied(case, expected))
+                .map(|(case, expected)| self.run_varied(case, expected, cases.len() == 1))
                 .collect(),
         };
         count(tally, before, self.machine.statistics());
@@ -104,11 +104,11 @@ impl Rig {
         }
     }
 
-    /// A case with few starts gets every setting, so that shrinking it does not lose the one that
+    /// A lone case with few starts gets every setting, so that shrinking it does not lose the one that
     /// showed a bug.
-    fn run_varied(&mut self, case: &Case, expected: &Runs) -> Result<Runs> {
+    fn run_varied(&mut self, case: &Case, expected: &Runs, alone: bool) -> Result<Runs> {
         let first = (variety(case) >> 8) as usize;
-        let settings = if case.starts.len() <= 2 { SETTINGS.len() } else { 1 };
+        let settings = if alone && case.starts.len() <= 2 { SETTINGS.len() } else { 1 };
         let mut runs = Vec::new();
         for setting in first..first + settings {
             self.tune(setting, variety(case) + (setting - first) as u64);

@@ -48,6 +48,9 @@ const STEP_BUDGET: u64 = Program::MAX_STEPS / 6;
 
 const STRAIGHT: &Weights =
     &[(Integer, 24), (Float, 10), (Access, 6), (Idiom, 2), (ControlRegister, 1)];
+/// The `straight` shape is for throughput, and accesses are what oracles are slowest to translate.
+const MOSTLY_REGISTERS: &Weights =
+    &[(Integer, 60), (Float, 20), (Access, 3), (Idiom, 1), (ControlRegister, 1)];
 const SHORT: &Weights = &[
     (Integer, 20),
     (Float, 14),
@@ -250,8 +253,8 @@ impl Builder<'_, '_> {
                 .is_some()
             {
                 (self.regs.wished_destination, self.regs.wished_source) = (None, None);
-                self.attempt(Self::read_x0);
-                self.attempt(Self::fold);
+                self.read_x0();
+                self.fold();
                 return;
             }
         }
@@ -320,7 +323,7 @@ impl Builder<'_, '_> {
     pub fn build_shape(&mut self, shape: Shape, length: usize) {
         let weights = match shape {
             Shape::Straight => {
-                self.grow(STRAIGHT, length, true);
+                self.grow(MOSTLY_REGISTERS, length, true);
                 // The last place may be too small for a gadget and what follows it.
                 for _ in 0..8 * (length - self.code.len()) {
                     self.attempt(|builder| {

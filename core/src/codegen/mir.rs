@@ -60,6 +60,7 @@ pub struct MirBlock {
     pub predecessors: Span,
     pub cold: bool,
     pub landing: bool,
+    pub heads_loop: bool,
 }
 
 #[derive(Debug, Default)]

@@ -103,8 +103,7 @@ impl Dominators {
 
         let mut parent = vec![UNKNOWN; cfg.order.len()];
         parent[0] = 0;
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
+        loop {
             for into in edges.chunk_by(|a, b| a.0 == b.0) {
                 let known = into.iter().map(|e| e.1.0).filter(|&at| parent[at as usize] != UNKNOWN);
                 let common = known.reduce(|mut a, mut b| {
@@ -113,15 +112,25 @@ impl Dominators {
                     }
                     a
                 });
-                let common = common.unwrap_or(UNKNOWN);
-                changed |= std::mem::replace(&mut parent[into[0].0 as usize], common) != common;
+                parent[into[0].0 as usize] = common.unwrap_or(UNKNOWN);
+            }
+            // Asking the tree whether it is final costs less than a round that changes nothing, and
+            // unless a loop has two entries it is so after the first.
+            let (tree, block) = (Self::numbered(&parent, cfg), |at: u32| cfg.order[at as usize]);
+            if edges
+                .iter()
+                .all(|&(to, from)| tree.dominates(block(parent[to as usize]), block(from.0)))
+            {
+                return tree;
             }
         }
+    }
 
+    fn numbered(parent: &[u32], cfg: &Cfg) -> Self {
         let mut size = vec![1; parent.len()];
         (1..parent.len()).rev().for_each(|at| size[parent[at] as usize] += size[at]);
         let mut next_free = vec![1; parent.len()];
-        let mut spans = vec![(0, 0); position.len()];
+        let mut spans = vec![(0, 0); cfg.edges_in.len()];
         spans[0] = (0, size[0]);
         for at in 1..parent.len() {
             let number = next_free[parent[at] as usize];

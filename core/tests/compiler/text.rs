@@ -174,3 +174,26 @@ fn long_chains_need_no_deep_stack() {
         Compiler::new(Target::ALL[0], Options::default()).unwrap().compile(&function).unwrap();
     assert!(code.bytes.len() > 20_000 * 6);
 }
+
+#[test]
+fn a_second_way_into_a_loop_undoes_dominance() {
+    let with_other_way_to = |block: &str| {
+        parse(&format!(
+            "func @f(%c: i8) {{
+            entry:
+              branch %c, defines, {block}
+            defines:
+              %x = not i8 %c
+              jump uses
+            uses:
+              branch %x, again, exit
+            again:
+              jump uses
+            exit:
+              ret
+            }}"
+        ))
+    };
+    assert!(with_other_way_to("exit").is_ok());
+    assert!(with_other_way_to("again").unwrap_err().message.contains("not defined on every path"));
+}

@@ -8,9 +8,6 @@ use crate::codegen::mir::{Bundle, End, Span};
 use crate::ir::{Trap, Value};
 use crate::target::{Constraint, Inst, Opcode, Role};
 
-/// The most two-address instructions that hand one register on.
-const MAX_CHAIN: u8 = 32;
-
 impl Selector<'_> {
     pub(super) fn last_bundle(&mut self) -> &mut Bundle {
         self.mir.bundles.last_mut().expect("a bundle has been started")
@@ -79,25 +76,10 @@ impl Selector<'_> {
     #[inline]
     pub fn finish(&mut self, inst: impl Into<Inst>, value: Value, sources: &[VReg]) {
         let (inst, mut regs) = (inst.into(), operands(self.def(value), sources));
-        self.limit_chain(inst.opcode, &mut regs);
+        if self.target.family(inst.opcode).operands[0].constraint == Constraint::Reuse(1) {
+            regs[1] = self.overwritten(regs[1], regs[0]);
+        }
         self.emit(inst, &regs[..=sources.len()]);
-    }
-
-    /// The allocator ties each result to the source that it overwrites, and takes more than linear
-    /// time over a very long chain of those. So now and then the source is copied first.
-    #[inline]
-    fn limit_chain(&mut self, opcode: Opcode, regs: &mut [VReg; 4]) {
-        let result = self.target.family(opcode).operands[0];
-        if result.constraint != Constraint::Reuse(1) {
-            return;
-        }
-        match self.facts.chains[regs[0].vreg()] {
-            MAX_CHAIN => {
-                regs[1] = self
-                    .temporary(self.target.frame.classes[result.class as usize].copy, &regs[1..2])
-            }
-            links => self.facts.chains[regs[1].vreg()] = links + 1,
-        }
     }
 
     /// Emits an instruction that writes a new register.

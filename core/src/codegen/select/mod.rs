@@ -5,6 +5,7 @@
 
 mod address;
 mod calls;
+mod chains;
 mod emit;
 mod locals;
 
@@ -30,8 +31,8 @@ pub struct Facts {
     values: Vec<Fact>,
     /// The epoch at the end of each machine block.
     final_epochs: Vec<u32>,
-    /// For each register, how many two-address instructions go on from it.
-    chains: Vec<u8>,
+    /// For each register, the length of the chain that starts at it.
+    links: Vec<u8>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -119,7 +120,7 @@ impl Facts {
         self.values.clear();
         self.values.resize(function.nodes.len(), Fact::default());
         self.final_epochs.clear();
-        self.chains.clear();
+        self.links.clear();
         let mut epoch = 0;
         for (home, &(_, part)) in (0..).zip(&order.parts) {
             epoch += 1;
@@ -207,12 +208,7 @@ impl<'a> Selector<'a> {
         if block == Block::ENTRY {
             self.in_order(Self::entry);
         } else {
-            let start = self.mir.vregs.len();
-            for &param in &data.params {
-                let vreg = self.def(param);
-                self.mir.vregs.push(vreg);
-            }
-            self.mir.blocks[self.home as usize].params = Span::new(start, self.mir.vregs.len());
+            self.in_order(|s| s.parameters(&data.params));
         }
         Ok(())
     }
@@ -294,6 +290,7 @@ impl<'a> Selector<'a> {
     }
 
     fn jump_with(&mut self, label: u32, args: &[VReg]) {
+        self.tie_arguments(label, args);
         self.mir.blocks[self.home as usize].args =
             Span::append(&mut self.mir.vregs, args.iter().copied());
         self.emit(self.target.control.jump.label(label), &[]);
@@ -408,7 +405,7 @@ impl<'a> Selector<'a> {
 
     pub fn fresh(&mut self, class: RegClass) -> VReg {
         self.mir.vreg_count += 1;
-        self.facts.chains.push(0);
+        self.facts.links.push(0);
         self.uses_floats |= class == RegClass::Float;
         VReg::new(self.mir.vreg_count - 1, allocator_class(class))
     }

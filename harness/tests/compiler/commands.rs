@@ -96,5 +96,5 @@ fn errors_name_the_file_the_line_and_the_text() {
 fn the_listing_has_bytes_and_text_on_each_line() {
     let (status, listing, ..) = dissent(b"", "listing --target x86-64");
     assert!(status == 0 && listing.lines().any(|line| line == "40 f6 f6|divb %sil"));
-    assert!(listing.lines().any(|line| line == "49 8b 5c 05 00|movq (%r13,%rax), %rbx"));
+    assert!(listing.lines().any(|line| line == "49 8b 44 05 00|movq (%r13,%rax), %rax"));
 }

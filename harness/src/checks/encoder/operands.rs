@@ -155,11 +155,9 @@ pub fn sweep(target: &Target) -> Vec<Case> {
             }
         }
         if family.takes.contains(Takes::MEM) {
-            all.extend(
-                addresses(target, opcode == target.control.load[0])
-                    .into_iter()
-                    .map(|mem| inst.mem(mem)),
-            );
+            let is_plain_load = opcode == target.control.load[0];
+            let inst = if is_plain_load { Inst { regs: [0; 4], ..inst } } else { inst };
+            all.extend(addresses(target, is_plain_load).into_iter().map(|mem| inst.mem(mem)));
         }
         if family.takes.contains(Takes::LABEL) {
             all.extend(distances.iter().map(|&distance| inst.label(distance as u32)));

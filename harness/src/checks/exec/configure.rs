@@ -24,9 +24,11 @@ const GUESTS: [Isa; 6] = [
     Isa::RV32.union(Isa::E).union(Isa::M).union(Isa::A).union(Isa::ZIFENCEI),
 ];
 
+/// Translating costs far more than running, so those engines sit out most batches.
 fn every_engine() -> Vec<Side> {
-    let quick = Engine::ALL.into_iter().filter(|&engine| engine != Engine::Cc);
-    quick.map(Side::Engine).chain([Side::Sampled(Engine::Cc, 200)]).collect()
+    let translating = [(Engine::Native, 5), (Engine::Tiered, 17), (Engine::Cc, 301)];
+    let sampled = translating.map(|(engine, batches)| Side::Sampled(engine, batches));
+    Engine::INTERPRETERS.map(Side::Engine).into_iter().chain(sampled).collect()
 }
 
 /// The subjects that `options` name, and the platform that they run on.
@@ -50,7 +52,9 @@ pub fn subjects(options: &Options) -> Result<(Vec<Side>, Platform)> {
             (vec![Side::Command(command.clone())], Platform::default())
         }
     };
-    subjects.retain(|subject| !(options.in_process_only && matches!(subject, Side::Sampled(..))));
+    subjects.retain(|subject| {
+        !(options.in_process_only && matches!(subject, Side::Sampled(Engine::Cc, _)))
+    });
     let platform = options.platform.clone().unwrap_or(default);
     if matches!(options.subject, Some(Choice::Command(_))) && platform.traps == Traps::Precise {
         return Err(Error::new("a command cannot report traps precisely; use `traps = \"fatal\"`"));

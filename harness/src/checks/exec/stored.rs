@@ -29,7 +29,7 @@ pub fn load(document: &Document, options: &Options) -> Result<(Exec, Case)> {
         ));
     };
     let (mut subjects, mut platform) = configure::subjects(options)?;
-    subjects.retain(|subject| !matches!(subject, Side::Sampled(..)));
+    subjects.retain(|subject| !matches!(subject, Side::Sampled(Engine::Cc, _)));
     if options.platform.is_none() {
         platform = platform.at(layout);
     }

@@ -1,19 +1,20 @@
 //! Scores the `exec` check on planted mistakes. `ci/bench scoring` runs it.
 //!
 //! ```text
-//! scoring [command|process] [--titles] [--seed N] [--skip N] [PART-OF-A-NAME...]
+//! scoring [command|process] [--titles] [--wall] [--seed N] [--skip N] [PART-OF-A-NAME...]
 //! scoring emulate MISTAKE,... PROGRAM.elf
 //! ```
 //!
 //! `command` runs `$DISSENT` with its default options on one thread. Times are CPU time, the
-//! subject's and shrinking included, so that a busy machine changes little.
+//! subject's and shrinking included, so that a busy machine changes little. `--wall` measures what a
+//! user sees instead: all cores, by the clock.
 
 mod planted;
 
 use std::error::Error;
 use std::num::NonZero;
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use dissent::campaign::{Campaign, Lane, Limit};
 use dissent::checks::exec::Exec;
@@ -32,6 +33,8 @@ const CASES_FOR_TITLES: u64 = 50_000;
 struct Trial {
     by_command: bool,
     count_titles: bool,
+    by_the_clock: bool,
+
     seed: u64,
     time: Duration,
 }
@@ -43,17 +46,26 @@ impl Trial {
     /// The findings, and the time that they took. A campaign's limit is on the clock, so on a busy
     /// machine further ones use up the rest of the CPU time.
     fn search(mut self, mistake: &'static Mistake) -> Result<(Findings, f64)> {
-        let (start, mut seconds) = (cpu_seconds()?, 0.0);
+        let (clock, start, mut seconds) = (Instant::now(), cpu_seconds()?, 0.0);
         loop {
             self.time = Duration::from_secs_f64(SECONDS - seconds);
             let findings =
                 if self.by_command { self.by_command(mistake)? } else { self.in_process(mistake)? };
-            seconds = cpu_seconds()? - start;
+            seconds = if self.by_the_clock {
+                clock.elapsed().as_secs_f64()
+            } else {
+                cpu_seconds()? - start
+            };
             if !findings.is_empty() || self.count_titles || seconds > 0.95 * SECONDS {
                 return Ok((findings, seconds));
             }
             self.seed += 1000;
         }
+    }
+
+    fn jobs(&self) -> NonZero<usize> {
+        let cores = std::thread::available_parallelism().ok();
+        cores.filter(|_| self.by_the_clock).unwrap_or(NonZero::<usize>::MIN)
     }
 
     fn in_process(&self, mistake: &'static Mistake) -> Result<Findings> {
@@ -63,7 +75,7 @@ impl Trial {
             true => Limit::Cases(CASES_FOR_TITLES),
             false => Limit::Time(self.time),
         };
-        let (seed, jobs, fail_fast) = (self.seed, NonZero::<usize>::MIN, !self.count_titles);
+        let (seed, jobs, fail_fast) = (self.seed, self.jobs(), !self.count_titles);
         let campaign = Campaign { seed, jobs, fail_fast, ..Campaign::new(limit) };
         let findings = campaign.run(&[Lane::new(check)], &())?.findings.into_iter();
         Ok(findings.map(|finding| (finding.title, finding.instructions as u64)).collect())
@@ -78,7 +90,8 @@ impl Trial {
             true => format!("--cases {CASES_FOR_TITLES}"),
             false => format!("--time {} --fail-fast", self.time.as_secs_f64()),
         };
-        let options = format!("run --json --jobs 1 --seed {} {limit} --out", self.seed);
+        let options =
+            format!("run --json --jobs {} --seed {} {limit} --out", self.jobs(), self.seed);
         let mut run = Command::new(&dissent);
         run.args(options.split(' ')).arg(out.path()).args(["--subject", &subject]);
         let report: serde_json::Value = serde_json::from_slice(&run.output()?.stdout)?;
@@ -142,7 +155,13 @@ fn score(trial: &Trial, mistakes: &[&'static Mistake]) -> Result<()> {
 
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
-    let mut trial = Trial { by_command: false, count_titles: false, seed: 1, time: Duration::ZERO };
+    let mut trial = Trial {
+        by_command: false,
+        count_titles: false,
+        by_the_clock: false,
+        seed: 1,
+        time: Duration::ZERO,
+    };
     let (mut ways, mut parts, mut skipped) = (vec![false, true], Vec::new(), 0);
     while let Some(argument) = arguments.next() {
         let mut value = || arguments.next().ok_or(format!("`{argument}` needs a value"));
@@ -150,6 +169,7 @@ fn main() -> Result<()> {
             "emulate" => Emulator::new(planted::named(&value()?)).run_elf(value()?.as_ref()),
             "command" | "process" => ways = vec![argument == "command"],
             "--titles" => trial.count_titles = true,
+            "--wall" => trial.by_the_clock = true,
             "--skip" => skipped = value()?.parse()?,
             "--seed" => trial.seed = value()?.parse()?,
             _ => parts.push(argument),

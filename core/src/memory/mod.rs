@@ -16,7 +16,7 @@ pub use regions::Permissions;
 use regions::Regions;
 
 use crate::fetch::VirtualMemory;
-use crate::sys::frames::{PAGE_BITS, Table, WINDOW_END, Window};
+use crate::sys::window::{PAGE_BITS, Table, WINDOW_END, Window};
 
 /// The size of a guest page in bytes.
 pub const PAGE_SIZE: u64 = 1 << PAGE_BITS;

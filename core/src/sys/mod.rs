@@ -1,6 +1,6 @@
 //! Safe interfaces over raw host memory.
 
 mod code_memory;
-pub(crate) mod frames;
+pub(crate) mod window;
 
 pub use code_memory::CodeMemory;

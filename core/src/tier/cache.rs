@@ -5,8 +5,8 @@ use std::io;
 use rustc_hash::FxHashMap;
 
 use crate::sys::CodeMemory;
-use crate::sys::frames::Window;
-use crate::sys::frames::translated::{Array, Entry};
+use crate::sys::window::Window;
+use crate::sys::window::translated::{Array, Entry};
 
 /// Takes from a guest address the index of its first word in [`Array::Jumps`].
 pub const JUMP_MASK: u64 = Array::Jumps.len() as u64 - 2;

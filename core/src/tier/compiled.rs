@@ -13,7 +13,7 @@ use crate::cc::{self, Placement, Toolchain};
 
 use crate::ir::Module;
 use crate::memory::Memory;
-use crate::sys::frames::translated::{Array, Entry};
+use crate::sys::window::translated::{Array, Entry};
 
 /// The most guest instructions in one call of the compiler.
 const MAX_BATCH: usize = 20_000;

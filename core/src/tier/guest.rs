@@ -3,7 +3,7 @@
 use super::lift::Lifter;
 use crate::float::{Flags, Rounding};
 use crate::interp::Interpret;
-use crate::sys::frames::translated::Context;
+use crate::sys::window::translated::Context;
 
 /// A set of the context's slots, each of which holds one guest register.
 pub type Slots = u64;

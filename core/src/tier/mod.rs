@@ -20,13 +20,13 @@ pub use guest::{Access, Effects, Flow, Slots, Translate};
 pub use lift::Lifter;
 pub use tuning::{Statistics, TierStatistics, Tuning};
 
-pub use crate::sys::frames::translated::Context;
+pub use crate::sys::window::translated::Context;
 
 use crate::fetch::FetchRules;
 use crate::interp::{Engine, State, Stop};
 use crate::memory::Memory;
-use crate::sys::frames::host_float;
-use crate::sys::frames::translated::Entry;
+use crate::sys::window::host_float;
+use crate::sys::window::translated::Entry;
 use cache::Cache;
 use profile::Profile;
 use region::Region;

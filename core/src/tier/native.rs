@@ -9,7 +9,7 @@ use super::{Tiers, Translate};
 use crate::codegen::{Compiler, Options};
 use crate::ir::Function;
 use crate::memory::Memory;
-use crate::sys::frames::translated::Entry;
+use crate::sys::window::translated::Entry;
 use crate::target::x64;
 
 /// A block that so many regions hold already is linked to, and not copied again.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::guest::{Effects, Flow, Translate};
 use crate::fetch::{FetchRules, VirtualMemory};
 use crate::memory::{Memory, PAGE_SIZE};
-use crate::sys::frames::WINDOW_END;
+use crate::sys::window::WINDOW_END;
 
 pub const MAX_BLOCK: usize = 128;
 

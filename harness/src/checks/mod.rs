@@ -12,9 +12,7 @@ use crate::{Error, Result};
 
 /// Every built-in check.
 pub fn all() -> impl Iterator<Item = Kind> {
-    [exec::KIND, decode::KIND, fetcher::KIND, encoder::KIND, ir::KIND, frame::KIND]
-        .into_iter()
-        .flatten()
+    [exec::KIND, decode::KIND, fetcher::KIND, encoder::KIND, ir::KIND, frame::KIND].into_iter()
 }
 
 /// The built-in check called `name`.

@@ -313,3 +313,17 @@ fn bad_case_files_say_what_is_wrong() {
     let (check, case) = load::<Ir>(&good.replacen("returns 0", "returns 1", 1)).unwrap();
     assert!(check.replay(&case).unwrap().divergence().unwrap().detail.contains("in the evaluator"));
 }
+
+#[test]
+fn programs_emitted_as_c_agree_with_the_evaluator() {
+    for target in &Target::ALL[..2] {
+        let check = Ir { links: true, ..Ir::new(Backend::new(target)) };
+        let steering = Steering { index: 8 * check.chunk_cases(), ..Steering::default() };
+        let generate = |seed| check.generate(&mut Entropy::from_seed(seed), &steering);
+        let (cases, mut tally) = (Vec::from_iter((0..16).map(generate)), Tally::default());
+        for verdict in check.judge_batch(&mut check.open().unwrap(), &cases, &mut tally).unwrap() {
+            assert_eq!(verdict, Verdict::Agree);
+        }
+        assert!(tally.counters["cases emitted as C"] >= 16);
+    }
+}

@@ -56,7 +56,7 @@ impl Emitter<'_> {
                         String::new()
                     };
                     guard = format!(
-                        "if ({b} == 0{overflow}) trap({}); ",
+                        "if ({b} == 0{overflow}) trap({});\n    ",
                         Dialect::trap_number(Trap::Division)
                     );
                 }

@@ -6,7 +6,7 @@ use crate::float::{Flags, Rounding};
 use crate::guest::Cause;
 use crate::guest::alu::{Binary, Condition, Unary, Width};
 use crate::ir::{BinaryOp, Type, Value};
-use crate::sys::frames::host_float;
+use crate::sys::window::host_float;
 use crate::tier::{Access, Context, Effects, Flow, Lifter, Slots, Translate};
 
 /// The integer registers come last, where the upper sixteen are cheapest to address.

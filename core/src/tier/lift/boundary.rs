@@ -14,7 +14,7 @@ use crate::ir::{
     BinaryOp, Block, Builder, Callee, Convention, Function, IntPredicate, Signature, Type, Value,
     Values,
 };
-use crate::sys::frames::translated::{Array, Context};
+use crate::sys::window::translated::{Array, Context};
 use crate::tier::guest::{Slots, Translate};
 use crate::tier::region::{Region, Successor};
 

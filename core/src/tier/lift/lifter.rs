@@ -8,8 +8,8 @@ use super::path::{Checked, PLACE, Path, Pending, each};
 use super::values::{Ir, UPPER_ONES};
 use crate::guest::alu::Binary;
 use crate::ir::{BinaryOp, Block, Builder, IntPredicate, Op, Type, Value};
-use crate::sys::frames::translated::Context;
-use crate::sys::frames::{MAX_OFFSET, PAGE_BITS, Table};
+use crate::sys::window::translated::Context;
+use crate::sys::window::{MAX_OFFSET, PAGE_BITS, Table};
 use crate::tier::guest::{Access, Effects, Slots};
 
 /// The most facts about checked addresses that a path keeps.

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::ir::{Block, Builder, Edge, Terminator, Value, Values};
-use crate::sys::frames::translated::SLOTS;
+use crate::sys::window::translated::SLOTS;
 use crate::tier::guest::Slots;
 
 /// The index in [`Path::values`] of the fuel, and of the word that tells a side exit where it is.

@@ -36,7 +36,7 @@ use crate::oracles::disassemblers::{self, Disassemblers, Opinion, Reading};
 use crate::{Result, panics};
 
 /// This check, for the registry.
-pub const KIND: Option<Kind> = Some(Kind::of::<DecodeCheck>());
+pub const KIND: Kind = Kind::of::<DecodeCheck>();
 
 const ILLEGAL: &str = "illegal";
 /// The source of an opinion that comes from our own decoder.

@@ -24,7 +24,7 @@ use crate::entropy::Entropy;
 use crate::oracles::backend::{self as oracles, Processor};
 
 /// This check, for the registry.
-pub const KIND: Option<Kind> = Some(Kind::of::<Encoder>());
+pub const KIND: Kind = Kind::of::<Encoder>();
 
 /// An opcode with operands, which need not be legal.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -36,7 +36,7 @@ use judge::Side;
 use shrink::Session;
 
 /// This check, for the registry.
-pub const KIND: Option<Kind> = Some(Kind::of::<Exec>());
+pub const KIND: Kind = Kind::of::<Exec>();
 
 /// The programs that two ELFs have room for. Some always overlap, so one would not do.
 const PROGRAMS_IN_BATCH: usize = 80;

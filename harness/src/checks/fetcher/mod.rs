@@ -34,7 +34,7 @@ use crate::entropy::Entropy;
 use crate::{Error, Result, panics};
 
 /// This check, for the registry.
-pub const KIND: Option<Kind> = Some(Kind::of::<FetcherCheck>());
+pub const KIND: Kind = Kind::of::<FetcherCheck>();
 
 /// The subjects for one instruction set, whatever the type of its instructions.
 trait Bench: Send + Sync {

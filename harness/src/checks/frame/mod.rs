@@ -46,7 +46,7 @@ use crate::oracles::backend as oracles;
 use crate::{Error, Result};
 
 /// This check, for the registry.
-pub const KIND: Option<Kind> = Some(Kind::of::<Frame>());
+pub const KIND: Kind = Kind::of::<Frame>();
 
 /// The check, for one target.
 #[derive(Debug, Clone)]

@@ -51,9 +51,9 @@ impl Judge {
         };
         let references = Vec::from_iter(cases.iter().map(evaluate));
         let mut runs = Vec::new();
-        for group in cases.chunk_by(|a, b| (a.route, b.route) == (Route::Gcc, Route::Gcc)) {
+        for group in cases.chunk_by(|a, b| a.route == b.route && a.route != Route::Memory) {
             match group[0].route {
-                Route::Gcc => runs.extend(linked::run(
+                Route::Gcc | Route::C => runs.extend(linked::run(
                     &Gcc::new(&backend.target)?,
                     backend,
                     &mut self.compiler,
@@ -164,6 +164,7 @@ fn verdict(
         let counter = match run.runner {
             "the host" => "cases run on the host",
             "Unicorn" => "cases run in Unicorn",
+            linked::THROUGH_C => "cases emitted as C",
             _ => "cases linked with gcc",
         };
         tally.count(counter, run.outcomes.len() as u64);

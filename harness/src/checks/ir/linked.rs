@@ -4,15 +4,21 @@
 //! which wipes the argument registers and then calls the real function. So arguments and results
 //! cross between our code and gcc's in both directions.
 
+use dissent_core::cc;
 use dissent_core::codegen::Compiler;
 use dissent_core::ir::{Convention, Module, Signature, Trap, Type};
 use dissent_core::target::Architecture;
 
 use super::judge::{Run, Runs};
-use super::{Backend, Case, Ending, Outcome, tidy};
+use super::{Backend, Case, Ending, Outcome, Route, tidy};
 use crate::Result;
 use crate::oracles::backend::gcc::Gcc;
 use crate::oracles::backend::{DATA, DATA_BYTES, runtime};
+
+/// The runner of [`Route::C`], and what its C is compiled with.
+pub const THROUGH_C: &str = "gcc's code for the emitted C";
+const C_FLAGS: &[&str] =
+    &["-O2", "-w", "-frounding-math", "-ffp-contract=off", "-fno-math-errno", "-lm"];
 
 const DRIVER: &str = include_str!("driver.c");
 
@@ -29,7 +35,13 @@ pub fn run(
     if cases.iter().any(|case| case.entry().1.convention == Convention::Pinned) {
         return Ok(cases.iter().map(|_| Ok(Vec::new())).collect());
     }
-    let mut source = format!("#define DATA {DATA:#x}\n#define DATA_BYTES {DATA_BYTES}\n{DRIVER}");
+    let through_c = cases.iter().all(|case| case.route == Route::C);
+    let (ending, flags, runner) = match through_c {
+        true => ("i", C_FLAGS, THROUGH_C),
+        false => ("o", &["-O0", "-lm"][..], "a program that gcc linked"),
+    };
+    let mut source = "#pragma GCC optimize \"O0\"\n".to_owned();
+    source += &format!("#define DATA  {DATA:#x}\n#define DATA_BYTES {DATA_BYTES}\n{DRIVER}");
     if backend.target.architecture == Architecture::X64 {
         let bytes = Vec::from_iter(runtime::CHKSTK_CODE.iter().map(u8::to_string)).join(",");
         source += &format!("asm(\".text\\n.globl __chkstk\\n__chkstk: .byte {bytes}\");\n");
@@ -37,19 +49,24 @@ pub fn run(
     let (mut built, mut main) = (Vec::new(), String::new());
     for (number, case) in cases.iter().enumerate() {
         let module = with_relays(case, number);
-        let unit = backend.compile(compiler, &module, case.settings.options(true));
-        let object = unit.and_then(|unit| unit.object().map_err(|error| error.to_string()));
+        let object = if through_c {
+            Ok(cc::emit(&module, &cc::Dialect::new(Some(backend.target.architecture))).into_bytes())
+        } else {
+            let unit = backend.compile(compiler, &module, case.settings.options(true));
+            unit.and_then(|unit| unit.object().map_err(|error| error.to_string()))
+        };
+
         if object.is_ok() {
             source += &c_side(case, &module, number);
             main += &format!("  RUN({number});\n");
         }
-        built.push(object.map(|bytes| (format!("{number}.o"), bytes)));
+        built.push(object.map(|bytes| (format!("{number}.{ending}"), bytes)));
     }
     source += &format!("int main(void) {{\n  prepare();\n{main}}}\n");
 
     let objects = built.iter().flatten().map(|(name, bytes)| (&**name, &**bytes));
     let files = Vec::from_iter([("driver.c", source.as_bytes())].into_iter().chain(objects));
-    let output = match gcc.link(&files, &["-O0", "-lm"])? {
+    let output = match gcc.link(&files, flags)? {
         Ok(program) => gcc.run(&program)?.bytes,
         Err(complaint) if cases.len() == 1 => return Ok(vec![Err(complaint)]),
         Err(_) => Vec::new(),
@@ -68,7 +85,7 @@ pub fn run(
                 outcome(case, case.evaluate(input, backend.target.machine, 0), records.next())
             };
             let outcomes = case.inputs.iter().map(outcome).collect();
-            vec![Run { runner: "a program that gcc linked", outcomes, flags_erratum: None }]
+            vec![Run { runner, outcomes, flags_erratum: None }]
         }));
     }
     Ok(all)

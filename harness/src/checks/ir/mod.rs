@@ -22,7 +22,7 @@ use crate::entropy::Entropy;
 use crate::oracles::backend::{self as oracles, gcc::Gcc};
 
 /// This check, for the registry.
-pub const KIND: Option<Kind> = Some(Kind::of::<Ir>());
+pub const KIND: Kind = Kind::of::<Ir>();
 
 /// How compiled code is run.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -33,6 +33,8 @@ pub enum Route {
     Memory,
     /// As an object in a C program, with a function of gcc's in the middle of every call.
     Gcc,
+    /// Likewise, but emitted as C and compiled by gcc, in place of our back end.
+    C,
 }
 
 /// The cases in a chunk, all of which take one route.
@@ -40,13 +42,15 @@ const CHUNK_CASES: u64 = 512;
 
 /// A run of gcc costs as much as several chunks from memory, so only one in this many goes to it.
 const GCC_PERIOD: u64 = 16;
+/// Optimising the programs themselves costs far more again.
+const C_PERIOD: u64 = 256;
 
 /// The check, for one target.
 #[derive(Debug, Clone)]
 pub struct Ir {
     /// What is judged.
     pub backend: Backend,
-    /// Whether some cases take [`Route::Gcc`].
+    /// Whether some cases take [`Route::Gcc`] and [`Route::C`].
     pub links: bool,
 }
 
@@ -96,8 +100,11 @@ impl Check for Ir {
     }
 
     fn generate(&self, entropy: &mut Entropy, steering: &Steering) -> Case {
-        let links = self.links && steering.index / CHUNK_CASES % GCC_PERIOD == 1;
-        let route = if links { Route::Gcc } else { Route::Memory };
+        let route = match steering.index / CHUNK_CASES {
+            chunk if self.links && chunk % GCC_PERIOD == 1 => Route::Gcc,
+            chunk if self.links && chunk % C_PERIOD == 8 => Route::C,
+            _ => Route::Memory,
+        };
         generate::case(entropy, steering, &self.backend.target, route)
     }
 

@@ -183,7 +183,7 @@ impl Builder<'_, '_> {
                             0 if operand.is_x() => 0,
                             1 if is_register && !others.is_empty() => self.entropy.pick(&others),
                             1 if let Token::Number(exact) = token => {
-                                exact + self.entropy.pick(&[1, -1])
+                                exact.wrapping_add(self.entropy.pick(&[1, -1]))
                             }
                             _ => free,
                         }
@@ -195,7 +195,7 @@ impl Builder<'_, '_> {
                         *bound[index].get_or_insert(free)
                     }
                     Token::Complement(index) => {
-                        self.catalog.isa.width().bits() as i32 - bound[index]?
+                        (self.catalog.isa.width().bits() as i32).wrapping_sub(bound[index]?)
                     }
                     Token::Number(exact) => exact,
                     Token::Free | Token::Variable(_) => free,

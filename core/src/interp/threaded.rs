@@ -44,9 +44,10 @@ pub unsafe fn handler<I: Interpret, O: Opcode<I>, F: Fetcher<I>>(
 ) -> F {
     // SAFETY: the caller vouches for the token, and a completed instruction allows fetching.
     unsafe {
-        if fuel >= 1
-            && let Some((next, _)) = execute::<I, O, F>(state, fetcher, peeked)
-        {
+        if fuel == 0 {
+            return decline::<I, O, F>(state, fetcher, fuel);
+        }
+        if let Some((next, _)) = execute::<I, O, F>(state, fetcher, peeked) {
             return dispatch::<I, F>(state, next, fuel - 1);
         }
         end_chain(state, fetcher, fuel)
@@ -67,7 +68,7 @@ pub unsafe fn pair_handler<I: Interpret, A: Opcode<I>, B: Opcode<I>, F: Fetcher<
     // SAFETY: the caller vouches for both opcodes, and a completed instruction allows fetching.
     unsafe {
         if fuel < 2 {
-            return end_chain(state, fetcher, fuel);
+            return decline::<I, A, F>(state, fetcher, fuel);
         }
         let second = match execute::<I, A, F>(state, fetcher, peeked) {
             Some((second, false)) => second,
@@ -82,6 +83,23 @@ pub unsafe fn pair_handler<I: Interpret, A: Opcode<I>, B: Opcode<I>, F: Fetcher<
         }
         end_chain(state, second, fuel - 1)
     }
+}
+
+/// Ends the chain before the peeked instruction. A copy takes the advance that each peek is owed.
+///
+/// # Safety
+///
+/// The last peek of `fetcher` must have given an `O`.
+#[cfg_attr(optimised, inline(always))]
+unsafe fn decline<I: Interpret, O: Opcode<I>, F: Fetcher<I>>(
+    state: &mut State<I::Hart>,
+    fetcher: F,
+    unused_fuel: u64,
+) -> F {
+    let mut copy = fetcher;
+    // SAFETY: the caller vouches for the peek and the size.
+    unsafe { copy.advance(O::SIZE) };
+    end_chain(state, fetcher, unused_fuel)
 }
 
 /// The fetcher after the peeked instruction and whether it jumped, or `None` off the fast path.

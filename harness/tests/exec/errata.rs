@@ -35,12 +35,14 @@ fn each_erratum_has_a_case_that_needs_it() {
 #[test]
 fn qemu_is_excused_only_where_it_departs() {
     let sandbox = Sandbox::new();
-    let is_7_2 = sandbox.run("qemu-riscv64 --version").output.contains("version 7.2.");
+    let folder = std::env::var_os(qemu::FOLDER_VARIABLE).unwrap_or_default();
+    let oracle = std::path::Path::new(&folder).join("qemu-riscv64").display().to_string();
+    let is_7_2 = sandbox.run(&format!("{oracle} --version")).output.contains("version 7.2.");
     for erratum in &qemu::ERRATA {
         let path =
             in_repository(&format!("corpora/exec/{}.case", erratum.name.replacen('-', "/", 1)));
         let departs =
-            sandbox.run(&format!("dissent replay {path} --subject 'qemu-riscv64 {{elf}}'")).code
+            sandbox.run(&format!("dissent replay {path} --subject '{oracle} {{elf}}'")).code
                 == Some(1);
         assert!(departs || !is_7_2, "{} is gone", erratum.name);
 

@@ -26,6 +26,23 @@ macro_rules! registers {
             pub fn f_name(self) -> &'static str {
                 [$($f),*][self as usize]
             }
+
+            /// The integer register called `name`, as in `a0`, `x10` or `fp`.
+            pub fn parse_x(name: &str) -> Option<Self> {
+                match name {
+                    $($x => Some(Self::$name),)*
+                    "fp" => Some(Self::S0),
+                    _ => Self::numbered(name.strip_prefix('x')?),
+                }
+            }
+
+            /// The floating-point register called `name`, as in `fa0` or `f10`.
+            pub fn parse_f(name: &str) -> Option<Self> {
+                match name {
+                    $($f => Some(Self::$name),)*
+                    _ => Self::numbered(name.strip_prefix('f')?),
+                }
+            }
         }
     };
 }
@@ -48,19 +65,8 @@ impl Reg {
         Self::ALL[number as usize % 32]
     }
 
-    /// The integer register called `name`, as in `a0`, `x10` or `fp`.
-    pub fn parse_x(name: &str) -> Option<Self> {
-        Self::parse(name, 'x', Self::x_name).or((name == "fp").then_some(Self::S0))
-    }
-
-    /// The floating-point register called `name`, as in `fa0` or `f10`.
-    pub fn parse_f(name: &str) -> Option<Self> {
-        Self::parse(name, 'f', Self::f_name)
-    }
-
-    fn parse(name: &str, prefix: char, name_of: fn(Self) -> &'static str) -> Option<Self> {
-        let number = name.strip_prefix(prefix).and_then(|digits| digits.parse::<usize>().ok());
-        Self::ALL.into_iter().find(|&reg| number == Some(reg as usize) || name_of(reg) == name)
+    pub(super) fn numbered(digits: &str) -> Option<Self> {
+        Self::ALL.get(digits.parse::<usize>().ok()?).copied()
     }
 }
 

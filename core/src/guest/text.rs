@@ -1,6 +1,9 @@
 //! Instructions as assembly, without aliases. A jump's target is its distance in bytes.
 
 use std::fmt;
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
 
 use super::operand::Syntax;
 use super::riscv::{DYNAMIC_ROUNDING, FCSR, FFLAGS, FRM};
@@ -144,12 +147,20 @@ impl Inst {
 
 /// The row called `name`, and the ordering bits that a suffix of the name sets.
 fn find_row(isa: Isa, name: &str) -> Result<(&'static Row, i32), ParseError> {
+    static BY_MNEMONIC: LazyLock<FxHashMap<&str, Vec<&Row>>> = LazyLock::new(|| {
+        let mut rows = FxHashMap::<_, Vec<_>>::default();
+        for row in TABLE.iter().filter(|row| !matches!(row.op, Op::Sentinel | Op::Sentinel32)) {
+            rows.entry(row.mnemonic).or_default().push(row);
+        }
+        rows
+    });
+    let suffixed = |at: usize| Some((name.strip_suffix(ORDERING[at])?, at));
+    let (mnemonic, ordering) = (1..ORDERING.len()).find_map(suffixed).unwrap_or((name, 0));
     let mut outside = None;
-    for row in TABLE.iter().filter(|row| !matches!(row.op, Op::Sentinel | Op::Sentinel32)) {
-        let Some(suffix) = name.strip_prefix(row.mnemonic) else { continue };
-        let ordered = row.operands.iter().any(|operand| operand.syntax == Syntax::Ordering);
-        let suffixes = if ordered { &ORDERING[..] } else { &ORDERING[..1] };
-        let Some(ordering) = suffixes.iter().position(|known| *known == suffix) else { continue };
+    for &row in BY_MNEMONIC.get(mnemonic).into_iter().flatten() {
+        if ordering != 0 && row.operands.iter().all(|operand| operand.syntax != Syntax::Ordering) {
+            break;
+        }
         if row.op.is_in(isa) || Inst::blank(row.op).is_illegal() {
             return Ok((row, ordering as i32));
         }

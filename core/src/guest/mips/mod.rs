@@ -28,15 +28,25 @@ macro_rules! registers {
             $(pub const $name: Reg = Reg::new(Number::$name as u32);)*
         }
 
-        pub(super) const REGISTER_NAMES: [&str; 32] = [$($text),*];
+        pub(super) const REGISTER_NAMES: [&str; 32] = [$(concat!("$", $text)),*];
+
+        /// Reads `$a0`, `$4` or `a0`.
+        pub(super) fn parse_register(name: &str) -> Option<Reg> {
+            let bare = name.strip_prefix('$');
+            match bare.unwrap_or(name) {
+                $($text => Some(reg::$name),)*
+                "s8" => Some(reg::FP),
+                _ => Reg::numbered(bare?),
+            }
+        }
     };
 }
 
 registers! {
-    ZERO "$zero" AT "$at" V0 "$v0" V1 "$v1" A0 "$a0" A1 "$a1" A2 "$a2" A3 "$a3"
-    T0 "$t0" T1 "$t1" T2 "$t2" T3 "$t3" T4 "$t4" T5 "$t5" T6 "$t6" T7 "$t7"
-    S0 "$s0" S1 "$s1" S2 "$s2" S3 "$s3" S4 "$s4" S5 "$s5" S6 "$s6" S7 "$s7"
-    T8 "$t8" T9 "$t9" K0 "$k0" K1 "$k1" GP "$gp" SP "$sp" FP "$fp" RA "$ra"
+    ZERO "zero" AT "at" V0 "v0" V1 "v1" A0 "a0" A1 "a1" A2 "a2" A3 "a3"
+    T0 "t0" T1 "t1" T2 "t2" T3 "t3" T4 "t4" T5 "t5" T6 "t6" T7 "t7"
+    S0 "s0" S1 "s1" S2 "s2" S3 "s3" S4 "s4" S5 "s5" S6 "s6" S7 "s7"
+    T8 "t8" T9 "t9" K0 "k0" K1 "k1" GP "gp" SP "sp" FP "fp" RA "ra"
 }
 
 /// The registers that compilers use most, busiest first.
@@ -44,15 +54,6 @@ pub(super) const BUSIEST: [Reg; 9] = {
     use reg::*;
     [AT, V0, V1, A0, SP, A1, A2, A3, S0]
 };
-
-/// Reads `$a0`, `$4` or `a0`.
-pub(super) fn parse_register(name: &str) -> Option<Reg> {
-    let bare = name.strip_prefix('$');
-    let number = bare.and_then(|digits| digits.parse().ok());
-    let bare = Some(bare.unwrap_or(name)).filter(|&bare| bare != "s8").unwrap_or("fp");
-    let number = number.or_else(|| REGISTER_NAMES.iter().position(|known| known[1..] == *bare))?;
-    Reg::ALL.get(number).copied()
-}
 
 /// The opcode for a word that no row accepts.
 pub(super) fn unknown(word: u32) -> Op {

@@ -30,17 +30,8 @@ impl Value {
         let known = if is_name && isa.is_mips() {
             isa.parse_register(word).map(Self::MipsRegister)
         } else if is_name {
-            static REGISTERS: LazyLock<FxHashMap<String, Value>> = LazyLock::new(|| {
-                let names = Reg::ALL.into_iter().flat_map(|reg| {
-                    let x = [reg.x_name().into(), format!("x{}", reg as u8)];
-                    let f = [reg.f_name().into(), format!("f{}", reg as u8)];
-                    x.map(|name| (name, Value::X(reg)))
-                        .into_iter()
-                        .chain(f.map(|name| (name, Value::F(reg))))
-                });
-                names.chain([("fp".into(), Value::X(Reg::S0))]).collect()
-            });
-            REGISTERS.get(word).cloned().or_else(|| csr_number(word).map(Self::Number))
+            let register = Reg::parse_x(word).map(Self::X).or(Reg::parse_f(word).map(Self::F));
+            register.or_else(|| csr_number(word).map(Self::Number))
         } else {
             let (sign, digits) = word.strip_prefix('-').map_or((1, word), |digits| (-1, digits));
             let (radix, digits) =

@@ -124,9 +124,20 @@ mod against_oracles {
         let likely = swapping::<{ Op::MipsBgezal as u16 }, { Op::MipsBgezall as u16 }>();
         let one_order =
             Codec { decode: |_, bytes| Inst::decode(Isa::MIPS32EL, bytes), ..Codec::CORE };
-        for (codec, title) in
-            [(likely, "bgezal: taken for bgezall"), (one_order, "lw: does not encode back")]
-        {
+        let two_destinations = Codec {
+            decode: |isa, bytes| {
+                let word = u32::from_be_bytes(*bytes.first_chunk()?);
+                let is_clz = word & 0xfc00_07ff == 0x7000_0020;
+                let same = word & !0xf800 | word >> 5 & 0xf800;
+                Some(Inst::from_word(isa, if is_clz { same } else { word }))
+            },
+            ..Codec::CORE
+        };
+        for (codec, title) in [
+            (likely, "bgezal: taken for bgezall"),
+            (one_order, "lw: does not encode back"),
+            (two_destinations, "clz: does not encode back"),
+        ] {
             finding(&run(DecodeCheck::new(Isa::MIPS32).with_codec(codec), 30_000), title);
         }
     }
@@ -153,7 +164,7 @@ mod against_oracles {
 }
 
 #[test]
-fn round_trips_catch_a_wrong_length_encoder_or_printer() {
+fn round_trips_catch_a_wrong_length_encoder_printer_or_parser() {
     let planted = [
         (
             Codec { decode: |isa, bytes| Inst::decode(isa, bytes.get(..4)?), ..Codec::CORE },
@@ -166,6 +177,15 @@ fn round_trips_catch_a_wrong_length_encoder_or_printer() {
         (
             Codec { print: |inst| inst.to_string().replace("s11", "s10"), ..Codec::CORE },
             "add: does not parse back",
+        ),
+        (
+            Codec {
+                parse: |isa, text| {
+                    Inst::parse(isa, text).or(Inst::parse(isa, &text.replace(".aq", "")))
+                },
+                ..Codec::CORE
+            },
+            "jal: parses from text that says otherwise",
         ),
     ];
     for (codec, title) in planted {

@@ -3,7 +3,6 @@
 use dissent_core::guest::{Isa, Op, TABLE};
 
 use crate::entropy::Entropy;
-use crate::oracles::disassemblers::mips;
 
 /// The number of RISC-V's 16-bit encodings. A sweep takes them first.
 pub const SHORT_ENCODINGS: u64 = 3 << 14;
@@ -17,11 +16,6 @@ pub fn nth(isa: Isa, index: u64) -> u32 {
         None => (index / 3 * 4 + index % 3) as u32,
         Some(long) => (long as u32) << 2 | 3,
     }
-}
-
-/// `word`, unless the manual leaves its meaning open; then a neighbour that has one.
-pub fn predictable(isa: Isa, word: u32) -> u32 {
-    if isa.is_mips() && mips::is_unpredictable(word) { word & 0xffe0_003f } else { word }
 }
 
 /// Any word, or an instruction of any extension with extreme operands, or a near miss of one.

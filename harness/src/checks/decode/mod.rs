@@ -18,6 +18,7 @@
 //! ```
 
 mod generate;
+mod misspelling;
 mod subjects;
 
 pub use dissent_core::guest::riscv::Isa;
@@ -34,7 +35,7 @@ use crate::check::{
 };
 use crate::corpus::Document;
 use crate::entropy::Entropy;
-use crate::oracles::disassemblers::{self, Disassemblers, Opinion, Reading};
+use crate::oracles::disassemblers::{self, Disassemblers, Opinion, Reading, mips};
 use crate::{Result, panics};
 
 /// This check, for the registry.
@@ -129,7 +130,20 @@ impl DecodeCheck {
                 *opinion = ours(word);
             }
         }
+        for (opinion, &word) in opinions.iter_mut().zip(words) {
+            // Our engines take these for illegal.
+            if self.isa.is_mips() && mips::is_unpredictable(word) {
+                *opinion = Opinion { reading: None, source: REFERENCE, erratum: None };
+            }
+        }
         Ok(opinions)
+    }
+
+    /// `word`, or a neighbour if the manual leaves it to somebody else's decoder what it means.
+    fn case(&self, word: u32) -> Case {
+        let is_theirs = matches!(self.subject, Subject::Theirs(_));
+        let is_open = is_theirs && self.isa.is_mips() && mips::is_unpredictable(word);
+        if is_open { word & 0xffe0_003f } else { word }.into()
     }
 
     fn compare(&self, word: u32, source: &str, expected: Option<&Reading>) -> Verdict {
@@ -216,11 +230,10 @@ impl Check for DecodeCheck {
     }
 
     fn generate(&self, entropy: &mut Entropy, steering: &Steering) -> Case {
-        let word = match self.sweep {
+        self.case(match self.sweep {
             true => generate::nth(self.isa, steering.index),
             false => generate::random(self.isa, entropy),
-        };
-        generate::predictable(self.isa, word).into()
+        })
     }
 
     fn aim(&self, reach: &mut Reach) {
@@ -272,7 +285,7 @@ impl Check for DecodeCheck {
         for bit in (0..32).rev() {
             let word = shrinker.case().word;
             if word >> bit & 1 == 1 {
-                shrinker.attempt(generate::predictable(self.isa, word ^ 1 << bit).into());
+                shrinker.attempt(self.case(word ^ 1 << bit));
             }
         }
     }

@@ -2,6 +2,8 @@
 
 use dissent_core::guest::riscv::{Inst, Isa, ParseError, Reg, Syntax, TABLE};
 
+use super::misspelling;
+use crate::entropy::Entropy;
 use crate::oracles::disassemblers::{Reading, Value, mips};
 
 /// An instruction as a [`Decoder`] reports it.
@@ -44,6 +46,11 @@ pub struct Codec {
     /// From assembly.
     pub parse: fn(Isa, &str) -> Result<Inst, ParseError>,
 }
+
+/// One word in this many is also parsed with a slip in its text, and one in this many stands for the
+/// names of its instruction set. They are primes, so that no field of the word has a say.
+const SLIP_PERIOD: u32 = 7;
+const NAMES_PERIOD: u32 = 4093;
 
 /// How a subject went wrong: the finding's title, and what it gave.
 pub(super) type Fault = (String, String);
@@ -97,6 +104,11 @@ impl Codec {
             if parsed != Ok(inst) {
                 return fault("does not parse back", format!("{text}, which parses to {parsed:?}"));
             }
+            if word.is_multiple_of(SLIP_PERIOD)
+                && let Some(detail) = self.misread_slip(isa, word, &text)
+            {
+                return fault("parses from text that says otherwise", detail);
+            }
             let bits = inst.encode();
             let in_memory = inst.bytes_in(isa).eq(isa.word_bytes(bits).into_iter().take(size));
             if !in_memory || !inst.bytes().eq(bits.to_le_bytes().into_iter().take(size)) {
@@ -108,6 +120,33 @@ impl Codec {
         }
         Ok(inst)
     }
+
+    /// A slip in the `text` of `word` must be refused, or else be read as what it then says.
+    fn misread_slip(&self, isa: Isa, word: u32, text: &str) -> Option<String> {
+        let (isa, text) = misspelling::slip(isa, text, &mut Entropy::from_seed(word.into()));
+        let inst = (self.parse)(isa, &text).ok()?;
+        let (said, printed) = (Reading::parse(isa, inst.size(), &text), (self.print)(&inst));
+        let is_right = match said.operands[..] {
+            [Value::Number(bits)] if said.mnemonic.starts_with('.') => {
+                bits == i64::from(inst.encode()) && said.mnemonic == format!(".{}byte", inst.size())
+            }
+            // That is the manual's own definition of it.
+            [Value::X(Reg::Zero), Value::Number(0)] if said.mnemonic == "c.addi" => {
+                printed == "c.nop"
+            }
+            _ => said == Reading::parse(isa, inst.size(), &printed),
+        };
+        (!is_right).then(|| format!("{text} on {isa}, which parses to {printed}"))
+    }
+}
+
+/// Every name of `isa` must be read as it.
+fn check_names(isa: Isa) -> Result<(), Fault> {
+    let misread = misspelling::names(isa).into_iter().find(|name| name.parse() != Ok(isa));
+    misread.map_or(Ok(()), |name| {
+        let detail = format!("{name}, which parses to {:?}", name.parse::<Isa>());
+        Err(("a name of the instruction set is misread".into(), detail))
+    })
 }
 
 pub(super) enum Subject {
@@ -117,6 +156,9 @@ pub(super) enum Subject {
 
 impl Subject {
     pub fn read(&self, isa: Isa, word: u32) -> Result<Option<Reading>, Fault> {
+        if matches!(self, Self::Ours(_)) && word.is_multiple_of(NAMES_PERIOD) {
+            check_names(isa)?;
+        }
         Ok(match self {
             Self::Ours(codec) if codec.round_trip(isa, word)?.is_illegal() => None,
             Self::Ours(codec) => codec.read(isa, word),

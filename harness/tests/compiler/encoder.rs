@@ -193,6 +193,25 @@ fn registers_that_encode_specially_are_caught() {
 }
 
 #[test]
+fn beyond_the_table_an_encoder_may_refuse_but_not_write_something_else() {
+    let text = "format = 1\ncheck = 'encoder'\ntitle = ''\ntarget = 'x86-64'\n\
+        opcode = 'x64.lea.32'\nregisters = [1]\nbase = 2\ntwist = { width = 'w8' }";
+    let (right, case) = load::<Encoder>(text).unwrap();
+    let lenient = Encoder::of(Planted::<X64>(|instruction, _| {
+        let operands = instruction.operands.map(|operand| match operand {
+            x64::Value::Reg(number, _) => x64::Value::Reg(number, W32),
+            other => other,
+        });
+        Some(ours::<X64>(&x64::Instruction { width: W32, operands, ..*instruction }))
+    }));
+    let title = |check: Encoder| {
+        let verdict = check.judge(&mut check.open().unwrap(), &case, &mut Tally::default());
+        verdict.unwrap().divergence().map(|divergence| divergence.title)
+    };
+    assert_eq!((title(right), title(lenient)), (None, Some("leab: wrong bytes".into())));
+}
+
+#[test]
 fn a_high_byte_beside_rex_is_caught() {
     is_caught::<X64>(
         |instruction, right| {

@@ -3,7 +3,7 @@
 use dissent_core::target::{Area, Inst, Mem, Takes, Target};
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Case, Line};
+use super::{Answer, Case, Line, Twist};
 use crate::corpus::{Document, key};
 use crate::oracles::backend as oracles;
 use crate::{Error, Result};
@@ -48,6 +48,7 @@ struct File {
     right: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     wrong: Vec<String>,
+    twist: Option<Twist>,
 }
 
 /// `judged` gives each line, and whether its answer is right.
@@ -77,6 +78,7 @@ pub fn write(
         run: case.run,
         right,
         wrong,
+        twist: case.twist,
     };
     toml::to_string(&file).map_err(Error::new)
 }
@@ -114,6 +116,6 @@ pub fn read(document: &Document) -> Result<(&'static Target, Case)> {
     let inst = Inst::new(opcode, &file.registers).mem(mem).imm(file.imm.unwrap_or_default());
     let [right, wrong] =
         [file.right, file.wrong].map(|lines| Vec::from_iter(lines.iter().map(|line| key(line))));
-    let stored = Stored { right, wrong };
-    Ok((target, Case { inst, high_bytes: file.high_bytes == Some(true), run: file.run, stored }))
+    let (stored, high_bytes) = (Stored { right, wrong }, file.high_bytes == Some(true));
+    Ok((target, Case { inst, high_bytes, twist: file.twist, run: file.run, stored }))
 }

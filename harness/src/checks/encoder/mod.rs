@@ -9,6 +9,7 @@ mod reading;
 mod rules;
 mod subject;
 mod survey;
+mod twist;
 
 use std::sync::{Arc, OnceLock};
 
@@ -16,6 +17,7 @@ use dissent_core::target::a64::A64;
 use dissent_core::target::x64::X64;
 use dissent_core::target::{Architecture, Inst, Mem, Target};
 pub use subject::{Answer, Assembler, Language, Line, Ours, listing};
+pub use twist::{Shape, Twist};
 
 use crate::Result;
 use crate::campaign::Kind;
@@ -36,6 +38,8 @@ pub struct Case {
     pub inst: Inst,
     /// Whether `al` to `bl` become `ah` to `bh`.
     pub high_bytes: bool,
+    /// What takes its instructions beyond the table. Only our own encoders get one.
+    pub twist: Option<Twist>,
     /// If it is also run, to check its form: the seed of the registers' contents.
     pub run: Option<u64>,
     stored: file::Stored,
@@ -43,7 +47,7 @@ pub struct Case {
 
 impl From<Inst> for Case {
     fn from(inst: Inst) -> Self {
-        Self { inst, high_bytes: false, run: None, stored: file::Stored::default() }
+        Self { inst, high_bytes: false, twist: None, run: None, stored: file::Stored::default() }
     }
 }
 
@@ -55,8 +59,8 @@ pub struct Encoder {
     target: Target,
     name: String,
     lines: Arc<Lines>,
-    /// Whether the opcodes are run. That says something only about our own table.
-    runs: bool,
+    /// Whether the opcodes are also run and twisted, which says something only of our own code.
+    is_ours: bool,
     sweep: Option<OnceLock<Vec<Case>>>,
 }
 
@@ -74,14 +78,14 @@ impl Encoder {
             Architecture::X64 => Self::of::<X64>(Ours),
             Architecture::A64 => Self::of::<A64>(Ours),
         };
-        Self { target: *target, name: target.name.to_owned(), runs: true, ..check }
+        Self { target: *target, name: target.name.to_owned(), is_ours: true, ..check }
     }
 
     /// The check of anybody's assembler, on random operands.
     pub fn of<L: Language>(assembler: impl Assembler<L>) -> Self {
         let name = format!("{}:{}", L::target().name, assembler.name());
         let lines = Arc::new(move |case: &Case| subject::lines(&assembler, case));
-        Self { target: *L::target(), name, lines, runs: false, sweep: None }
+        Self { target: *L::target(), name, lines, is_ours: false, sweep: None }
     }
 
     /// The same, on every register in every position, every shape of address and every boundary.
@@ -120,7 +124,7 @@ impl Encoder {
     }
 
     fn processor(&self) -> Result<Option<Box<dyn Processor>>> {
-        Ok(if self.runs { oracles::processors(&self.target)?.into_iter().next() } else { None })
+        Ok(if self.is_ours { oracles::processors(&self.target)?.into_iter().next() } else { None })
     }
 }
 
@@ -178,7 +182,7 @@ impl Check for Encoder {
         let name = self.target.name;
         let undecoded = cfg!(not(feature = "capstone"))
             .then(|| format!("the bytes of {name} (needs the capstone feature)"));
-        let unrun = self.runs && !oracles::can_run(&self.target);
+        let unrun = self.is_ours && !oracles::can_run(&self.target);
         undecoded
             .into_iter()
             .chain(unrun.then(|| format!("the forms of {name} (needs the unicorn feature)")))
@@ -196,7 +200,11 @@ impl Check for Encoder {
     fn generate(&self, entropy: &mut Entropy, steering: &Steering) -> Case {
         match self.swept() {
             Some(cases) => cases[steering.index as usize % cases.len()].clone(),
-            None => operands::random(&self.target, entropy, &steering.avoid),
+            None => {
+                let case = operands::random(&self.target, entropy, &steering.avoid);
+                let is_twisted = self.is_ours && case.run.is_none() && entropy.one_in(2);
+                Case { twist: is_twisted.then(|| Twist::random(entropy)), ..case }
+            }
         }
     }
 
@@ -226,7 +234,8 @@ impl Check for Encoder {
     fn shrink(&self, _: &mut Shrinker<Self>) {}
 
     fn polish(&self, shrinker: &mut Shrinker<Self>) {
-        let edits: [fn(&mut Case); 9] = [
+        let edits: [fn(&mut Case); 10] = [
+            |case| case.twist = None,
             |case| case.high_bytes = false,
             |case| case.inst.imm = 0,
             |case| case.inst.mem.disp = 0,

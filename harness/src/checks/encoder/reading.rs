@@ -52,6 +52,15 @@ fn x64(text: &str) -> Vec<Token<'_>> {
         let size = mnemonic.chars().last().and_then(|suffix| "bwlq".find(suffix)).unwrap_or(3);
         *constant &= (u64::MAX >> (64 - (8 << size))) as i64;
     }
+    // A shift's count of 1 may go unsaid.
+    let is_shift = ["sh", "sa", "ro"].iter().any(|start| mnemonic.starts_with(start));
+    if is_shift && all[1..].starts_with(&[Word("$"), Number(1)]) {
+        all.drain(1..3);
+    }
+    // `test` has one encoding for both orders of a register and memory.
+    if mnemonic.starts_with("test") && text.contains("), ") {
+        all[1..].rotate_right(1);
+    }
     // With no base, a comma is all that tells an index from one.
     if text.contains("(,") {
         all.push(Word("no base"));
@@ -61,6 +70,7 @@ fn x64(text: &str) -> Vec<Token<'_>> {
 
 /// `origin` is added to a target's number.
 fn a64(text: &str, origin: i64) -> Vec<Token<'_>> {
+    let text = text.strip_suffix(", lsl #0").unwrap_or(text);
     let mut all = tokens(text);
     let is_zero = |token: &Token| matches!(token, Word("xzr" | "wzr"));
     let narrow = matches!(all.get(1), Some(Word(register)) if register.starts_with('w'));

@@ -6,7 +6,7 @@ use dissent_core::target::a64::{self, A64};
 use dissent_core::target::x64::{self, X64};
 use dissent_core::target::{Target, Width};
 
-use super::Language;
+use super::{Language, Twist};
 
 impl Language for X64 {
     fn target() -> &'static Target {
@@ -22,7 +22,8 @@ impl Language for X64 {
             (_, Width::W64) => i32::MIN.into()..=i32::MAX.into(),
             _ => -(1 << (width.bits() - 1))..=(1 << width.bits()) - 1,
         };
-        let (mut highest, mut needs_rex, mut forbids_rex) = (0, width == Width::W64, false);
+        let is_wide = width == Width::W64 && !matches!(mnemonic, Set(_));
+        let (mut highest, mut needs_rex, mut forbids_rex) = (0, is_wide, false);
         for operand in operands {
             match operand {
                 Value::Reg(number, size) => {
@@ -47,6 +48,10 @@ impl Language for X64 {
             }
         }
         highest < 16 && !(forbids_rex && (needs_rex || highest >= 8))
+    }
+
+    fn twisted(instruction: x64::Instruction, twist: Twist) -> Option<x64::Instruction> {
+        twist.x64(instruction)
     }
 
     fn with_high_bytes(mut instruction: x64::Instruction) -> x64::Instruction {
@@ -97,32 +102,43 @@ fn meaning_of_31(instruction: &a64::Instruction, position: usize) -> u8 {
 }
 
 fn is_legal_address(instruction: &a64::Instruction, addr: a64::Addr) -> bool {
-    use a64::Mnemonic::{Ldp, Ldr, Ldrs, Str};
-    use a64::{Addr, SP, ZR};
+    use a64::Mnemonic::{Ldp, Ldr, Ldrs, Stp, Str};
+    use a64::{Addr, SP, Value, ZR};
     let size = if let Ldr(size) | Ldrs(size) | Str(size) = instruction.mnemonic {
         size.bytes() as i32
     } else {
         8
     };
-    match addr {
+    let [first, second, ..] = instruction.operands;
+    let is_pair = matches!(instruction.mnemonic, Ldp | Stp);
+    let in_reach = |by: i32| match is_pair {
+        true => by % 8 == 0 && (-512..=504).contains(&by),
+        false => (-256..=255).contains(&by),
+    };
+    let transfers =
+        |base| [first, second].iter().any(|v| matches!(*v, Value::Reg(n, _) if n == base));
+    let is_encodable = match addr {
         Addr::Offset(base, by) => {
-            base <= SP
-                && ((-256..=255).contains(&by)
-                    || by % size == 0 && (0..=4095).contains(&(by / size)))
+            let is_scaled = !is_pair && by % size == 0 && (0..=4095).contains(&(by / size));
+            base <= SP && (in_reach(by) || is_scaled)
         }
         Addr::Indexed(base, index, scale) => {
             base <= SP && (index < SP || index == ZR) && [1, size].contains(&scale.into())
         }
-        // Only pushes and pops have these.
-        Addr::PreIndexed(..) | Addr::PostIndexed(..) => {
-            instruction.mnemonic != Ldp || instruction.operands[0] != instruction.operands[1]
+        Addr::PreIndexed(base, by) | Addr::PostIndexed(base, by) => {
+            in_reach(by) && !transfers(base)
         }
-    }
+    };
+    is_encodable && (instruction.mnemonic != Ldp || first != second)
 }
 
 impl Language for A64 {
     fn target() -> &'static Target {
         &a64::TARGET
+    }
+
+    fn twisted(instruction: a64::Instruction, twist: Twist) -> Option<a64::Instruction> {
+        twist.a64(instruction)
     }
 
     fn is_legal(instruction: &a64::Instruction) -> bool {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use dissent_core::target::{Isa, Target};
 
-use super::{Case, Encoder, operands};
+use super::{Case, Encoder, Twist, operands};
 
 /// What an assembler makes of an instruction.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,6 +41,11 @@ pub trait Language: Isa {
     /// The same with high byte registers, where it has low ones that have such a partner.
     fn with_high_bytes(instruction: Self::Instruction) -> Self::Instruction {
         instruction
+    }
+
+    /// The same after `twist`, if that applies to it.
+    fn twisted(_instruction: Self::Instruction, _twist: Twist) -> Option<Self::Instruction> {
+        None
     }
 }
 
@@ -127,13 +132,13 @@ pub(super) fn lines<L: Language>(assembler: &impl Assembler<L>, case: &Case) -> 
     L::expand(&case.inst, |&instruction, _| {
         let instruction =
             if case.high_bytes { L::with_high_bytes(instruction) } else { instruction };
+        let twisted = case.twist.and_then(|twist| L::twisted(instruction, twist));
+        let instruction = twisted.unwrap_or(instruction);
         let answer =
             crate::panics::catch(|| assembler.assemble(&instruction)).unwrap_or(Answer::Refused);
-        lines.push(Line {
-            text: instruction.to_string(),
-            legal: L::is_legal(&instruction),
-            answer,
-        });
+        let is_claimed = twisted.is_none() || answer != Answer::Refused;
+        let legal = is_claimed && L::is_legal(&instruction);
+        lines.push(Line { text: instruction.to_string(), legal, answer });
         Ok(())
     })
     .ok();

@@ -1,17 +1,17 @@
 //! Objects and assembly, in real programs.
 
-use std::collections::BTreeSet;
 use std::process::Command;
 
 use dissent::check::{Check, Steering};
 use dissent::checks::ir::{Backend, Ir};
 use dissent::entropy::Entropy;
+use dissent::oracles::backend::contents::difference;
 use dissent::oracles::backend::gcc::{Gcc, Output};
 use dissent_core::codegen::{Compiler, Options};
 use dissent_core::target::{Architecture, Target, a64, x64};
-use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
+use object::{Object, ObjectSection, ObjectSymbol};
 
-use crate::encoder::{assembled, section};
+use crate::encoder::assembled;
 use crate::parse;
 
 const LITTLE_ENDIAN: [&Target; 2] = [&x64::TARGET, &a64::TARGET];
@@ -270,29 +270,6 @@ fn patchable_entries_are_listed_and_shared_libraries_link() {
     gcc.link(&files, &["-shared", "-Wl,-z,text"]).unwrap().unwrap();
 }
 
-/// Each function's bytes, and each relocation of the code as a place, a type and a name.
-fn contents(bytes: &[u8]) -> (Vec<(String, Vec<u8>)>, BTreeSet<String>) {
-    let (file, text) = (object::File::parse(bytes).unwrap(), section(bytes, ".text"));
-    let defined = file.symbols().filter(|symbol| symbol.is_global() && symbol.is_definition());
-    let mut functions = Vec::from_iter(defined.map(|s| {
-        (s.name().unwrap().to_owned(), text[s.address() as usize..][..s.size() as usize].to_vec())
-    }));
-    functions.sort();
-    let relocations =
-        file.section_by_name(".text").unwrap().relocations().map(|(place, relocation)| {
-            let RelocationTarget::Symbol(index) = relocation.target() else {
-                panic!("{relocation:?}")
-            };
-            format!(
-                "{place} {:?} {} {}",
-                relocation.flags(),
-                relocation.addend(),
-                file.symbol_by_index(index).unwrap().name().unwrap()
-            )
-        });
-    (functions, relocations.collect())
-}
-
 #[test]
 fn assembly_assembles_to_the_same_code_whatever_the_names() {
     for target in Target::ALL {
@@ -322,11 +299,26 @@ fn assembly_assembles_to_the_same_code_whatever_the_names() {
                 .compile_module(&case.module)
                 .unwrap();
             let text = unit.assembly().unwrap();
-            assert!(
-                contents(&assembled(assemblers[seed as usize % 2], &text))
-                    == contents(&unit.object().unwrap()),
-                "{seed}\n{text}"
-            );
+            let object = assembled(assemblers[seed as usize % 2], &text);
+            assert_eq!(difference(&unit.object().unwrap(), &object), None, "{seed}\n{text}");
         }
+    }
+}
+
+#[test]
+fn assembly_that_says_other_than_the_object_is_told_from_it() {
+    let (gcc, module) = (Gcc::new(&x64::TARGET).unwrap(), parse(NESTED));
+    let unit = Compiler::new(&x64::TARGET, HARDENED).unwrap().compile_module(&module).unwrap();
+    let (object, text) = (unit.object().unwrap(), unit.assembly().unwrap());
+    for (right, wrong, fact) in [
+        ("\tnop\n", "\tint3\n", "inner at 0 is"),
+        ("\"leaf\"", "\"twig\"", "to twig"),
+        (".cfi_offset 6, -16", ".cfi_offset 6, -24", "function 0 unwinds at"),
+        ("start + 4", "start + 5", "__patchable_function_entries has"),
+        (", 4, 3, 0", ", 4, 1, 0", ".note.gnu.property holds"),
+    ] {
+        let spoilt = gcc.assemble(&text.replacen(right, wrong, 1)).unwrap().unwrap();
+        let found = difference(&object, &spoilt).unwrap_or_default();
+        assert!(found.contains(fact), "{right}: {found}");
     }
 }

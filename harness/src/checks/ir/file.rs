@@ -121,14 +121,14 @@ pub fn read(document: &Document) -> Result<(Ir, Case)> {
         return Err(document
             .error_at(place, "a program needs a function to call, and can have no `extern`"));
     };
-    if file.route != Route::Memory && target.machine.big_endian {
+    if file.route.is_linked_by_gcc() && target.machine.big_endian {
         return Err(
             document.error("a big-endian case cannot be linked by gcc, for want of a C library")
         );
     }
     let count = entry.signature.params.len();
     if count > Caller::MAX_ARGS
-        || file.route != Route::Memory && entry.signature.convention == Convention::Pinned
+        || file.route.is_linked_by_gcc() && entry.signature.convention == Convention::Pinned
     {
         return Err(
             document.error_at(place, "the last function has a signature that cannot be called")

@@ -51,7 +51,7 @@ impl Judge {
         };
         let references = Vec::from_iter(cases.iter().map(evaluate));
         let mut runs = Vec::new();
-        for group in cases.chunk_by(|a, b| a.route == b.route && a.route != Route::Memory) {
+        for group in cases.chunk_by(|a, b| a.route == b.route && a.route.is_linked_by_gcc()) {
             match group[0].route {
                 Route::Gcc | Route::Assembly | Route::C => runs.extend(linked::run(
                     &Gcc::new(&backend.target)?,
@@ -63,7 +63,9 @@ impl Judge {
                 _ if references[runs.len()].iter().all(Option::is_none) => {
                     runs.push(Ok(Vec::new()))
                 }
-                Route::Memory => runs.push(self.run_from_memory(backend, &group[0], tally)?),
+                Route::Memory | Route::Far => {
+                    runs.push(self.run_from_memory(backend, &group[0], tally)?)
+                }
             }
         }
         let judged = cases.iter().zip(references).zip(runs);
@@ -79,8 +81,9 @@ impl Judge {
         tally: &mut Tally,
     ) -> Result<Runs> {
         let unit = backend.compile(&mut self.compiler, &case.module, case.settings.options(true));
+        let link = if case.route == Route::Far { runtime::link_far } else { runtime::link };
         let (image, code) =
-            match unit.and_then(|unit| runtime::link(&unit).map_err(|error| error.to_string())) {
+            match unit.and_then(|unit| link(&unit).map_err(|error| error.to_string())) {
                 Ok(linked) => linked,
                 Err(message) => return Ok(Err(message)),
             };

@@ -13,7 +13,7 @@ use super::judge::{Run, Runs};
 use super::{Backend, Case, Ending, Outcome, Route, tidy};
 use crate::Result;
 use crate::oracles::backend::gcc::Gcc;
-use crate::oracles::backend::{DATA, DATA_BYTES, runtime};
+use crate::oracles::backend::{DATA, DATA_BYTES, contents, runtime};
 
 /// The runner of [`Route::Assembly`].
 pub const ASSEMBLED: &str = "a program that gcc assembled";
@@ -40,7 +40,7 @@ pub fn run(
     let route = cases[0].route;
     let (ending, flags, runner) = match route {
         Route::C => ("i", C_FLAGS, THROUGH_C),
-        Route::Assembly => ("s", &["-O0", "-lm"][..], ASSEMBLED),
+        Route::Assembly => ("o", &["-O0", "-lm"][..], ASSEMBLED),
         _ => ("o", &["-O0", "-lm"][..], "a program that gcc linked"),
     };
     let mut source = "#pragma GCC optimize \"O0\"\n".to_owned();
@@ -56,11 +56,10 @@ pub fn run(
             Ok(cc::emit(&module, &cc::Dialect::new(Some(backend.target.architecture))).into_bytes())
         } else {
             let unit = backend.compile(compiler, &module, case.settings.options(true));
-            let output = |unit: Unit| match route {
-                Route::Assembly => unit.assembly().map(String::into_bytes),
-                _ => unit.object(),
-            };
-            unit.and_then(|unit| output(unit).map_err(|error| error.to_string()))
+            match unit {
+                Ok(unit) if route == Route::Assembly => assembled(gcc, &unit)?,
+                unit => unit.and_then(|unit| unit.object().map_err(|error| error.to_string())),
+            }
         };
         if object.is_ok() {
             source += &c_side(case, &module, number);
@@ -95,6 +94,16 @@ pub fn run(
         }));
     }
     Ok(all)
+}
+
+/// The object that gcc makes of the printed assembly, which must say what our own object says.
+fn assembled(gcc: &Gcc, unit: &Unit) -> Result<Result<Vec<u8>, String>> {
+    let (text, ours) = match unit.assembly().and_then(|text| Ok((text, unit.object()?))) {
+        Ok(both) => both,
+        Err(error) => return Ok(Err(error.to_string())),
+    };
+    let same = |object: Vec<u8>| contents::difference(&ours, &object).map_or(Ok(object), Err);
+    Ok(gcc.assemble(&text)?.and_then(same))
 }
 
 /// A signal does not tell which of the deliberate traps was raised, so `reference` says that.

@@ -32,6 +32,8 @@ pub enum Route {
     /// From memory, on the host's processor and in Unicorn.
     #[default]
     Memory,
+    /// Likewise, but linked as if every callee were out of a direct call's reach.
+    Far,
     /// As an object in a C program, with a function of gcc's in the middle of every call.
     Gcc,
     /// Likewise, but printed as assembly, of which gcc makes the object.
@@ -40,9 +42,16 @@ pub enum Route {
     C,
 }
 
+impl Route {
+    fn is_linked_by_gcc(self) -> bool {
+        !matches!(self, Self::Memory | Self::Far)
+    }
+}
+
 /// The cases in a chunk, all of which take one route.
 const CHUNK_CASES: u64 = 512;
 
+const FAR_PERIOD: u64 = 8;
 /// A run of gcc costs as much as several chunks from memory, so only one in this many goes to it.
 const GCC_PERIOD: u64 = 16;
 const ASSEMBLY_PERIOD: u64 = 64;
@@ -108,6 +117,7 @@ impl Check for Ir {
             chunk if self.links && chunk % GCC_PERIOD == 1 => Route::Gcc,
             chunk if self.links && chunk % ASSEMBLY_PERIOD == 4 => Route::Assembly,
             chunk if self.links && chunk % C_PERIOD == 8 => Route::C,
+            chunk if chunk % FAR_PERIOD == 2 => Route::Far,
             _ => Route::Memory,
         };
         generate::case(entropy, steering, &self.backend.target, route)

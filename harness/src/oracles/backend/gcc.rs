@@ -72,18 +72,27 @@ impl Gcc {
     /// Writes `files` and links them with `flags`. Any warning counts as a failure, whose text is
     /// the inner error. Big-endian programs get no C library, because Debian has none.
     pub fn link(&self, files: &[(&str, &[u8])], flags: &[&str]) -> Result<Result<PathBuf, String>> {
-        let (folder, program) = (self.folder.path(), self.folder.path().join("program"));
+        let mut flags = [flags, &["-o", "program"]].concat();
+        flags.extend(self.emulator.map(|_| "-static"));
+        Ok(self.call(files, &flags)?.map(|()| self.folder.path().join("program")))
+    }
+
+    /// The object that it makes of the assembly `text`, or its complaint.
+    pub fn assemble(&self, text: &str) -> Result<Result<Vec<u8>, String>> {
+        let object = self.folder.path().join("assembly.o");
+        match self.call(&[("assembly.s", text.as_bytes())], &["-c"])? {
+            Ok(()) => std::fs::read(&object).map(Ok).map_err(Error::io(object)),
+            Err(complaint) => Ok(Err(complaint)),
+        }
+    }
+
+    fn call(&self, files: &[(&str, &[u8])], flags: &[&str]) -> Result<Result<(), String>> {
+        let folder = self.folder.path();
         for (name, bytes) in files {
             std::fs::write(folder.join(name), bytes).map_err(Error::io(folder.join(name)))?;
         }
         let mut command = Command::new(self.compiler);
-        command
-            .current_dir(folder)
-            .args(files.iter().map(|file| file.0))
-            .args(flags)
-            .arg("-o")
-            .arg(&program);
-        command.args(self.emulator.map(|_| "-static"));
+        command.current_dir(folder).args(files.iter().map(|file| file.0)).args(flags);
         if self.big_endian {
             command.args(["-mbig-endian", "-nostdlib", "-ffreestanding"]);
         }
@@ -91,7 +100,7 @@ impl Gcc {
         let status = status.filter(|status| status.code().is_some());
         let status =
             status.ok_or_else(|| Error::new(format!("{} did not finish", self.compiler)))?;
-        Ok(if status.success() && errors.is_empty() { Ok(program) } else { Err(errors) })
+        Ok(if status.success() && errors.is_empty() { Ok(()) } else { Err(errors) })
     }
 
     /// Runs a linked program.

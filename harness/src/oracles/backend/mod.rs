@@ -1,6 +1,7 @@
 //! What judges the code generator: processors that run its code, a disassembler, gcc and clang.
 
 pub mod calling;
+pub mod contents;
 #[cfg(feature = "capstone")]
 pub mod disassembler;
 #[cfg(feature = "unicorn")]

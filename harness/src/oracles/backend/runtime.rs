@@ -1,6 +1,7 @@
 //! What compiled code expects to find around it, at the start of the code area.
 
 use dissent_core::codegen::{self, Image, Unit};
+use dissent_core::ir::Symbol;
 use dissent_core::target::{Architecture, Target};
 
 use super::{CODE, CODE_BYTES};
@@ -63,16 +64,41 @@ pub fn prelude(target: &Target) -> Vec<u8> {
     bytes
 }
 
-/// Links `unit` at [`IMAGE`], and gives it with all the bytes from [`CODE`] on.
-pub fn link(unit: &Unit) -> Result<(Image, Vec<u8>), codegen::Error> {
-    let image = unit.link(IMAGE, |name| match name {
+fn provided(name: &str) -> Option<u64> {
+    match name {
         "__stack_chk_fail" => Some(CHECK_FAILED),
         "__stack_chk_guard" => Some(GUARD),
         "__chkstk" => Some(CHKSTK),
         "fma" => Some(FMA),
         "fmaf" => Some(FMAF),
         _ => None,
-    })?;
+    }
+}
+
+/// Links `unit` at [`IMAGE`], and gives it with all the bytes from [`CODE`] on.
+pub fn link(unit: &Unit) -> Result<(Image, Vec<u8>), codegen::Error> {
+    with_prelude(unit, unit.link(IMAGE, provided)?)
+}
+
+/// The same, but linked as if every callee lay just out of a direct call's reach. Code depends on its
+/// own place only through symbols, so it still runs at [`IMAGE`].
+pub fn link_far(unit: &Unit) -> Result<(Image, Vec<u8>), codegen::Error> {
+    let mut image = unit.link(IMAGE, provided)?;
+    let reach = if unit.target.architecture == Architecture::X64 { 1 << 31 } else { 1 << 27 };
+    // Under a symbol that no call names, the linker takes all callees for somebody else's.
+    let nameless = Symbol(unit.module.declarations.len() as u32);
+    let functions =
+        Vec::from_iter(unit.functions.iter().map(|function| (nameless, &function.code)));
+    let resolve = |symbol| {
+        let address = image.address(symbol).or_else(|| provided(unit.module.name(symbol)));
+        Ok(address.unwrap_or_default())
+    };
+    let base = IMAGE + reach + CODE_BYTES as u64;
+    image.bytes = codegen::link(&unit.target, &functions, base, resolve)?.bytes;
+    with_prelude(unit, image)
+}
+
+fn with_prelude(unit: &Unit, image: Image) -> Result<(Image, Vec<u8>), codegen::Error> {
     let mut bytes = prelude(&unit.target);
     bytes.extend(&image.bytes);
     if bytes.len() > CODE_BYTES {

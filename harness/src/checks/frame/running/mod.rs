@@ -22,6 +22,9 @@ use crate::oracles::backend::errata::Errata;
 use crate::oracles::backend::{DATA, DATA_BYTES, Exit, PAGE, STACK_END, State, runtime};
 use crate::{Error, Result};
 
+/// More than any case's function needs, and less than probes for 16 MiB take without a loop.
+const MAX_CODE_BYTES: usize = 24 << 10;
+
 /// The compiler and the oracles of one thread.
 pub struct Judge {
     emulated: Emulated<Option<Box<Watch>>>,
@@ -85,6 +88,11 @@ impl Judge {
             Ok(built) => built,
             Err(message) => return Ok(Some((0, ("not compiled", message)))),
         };
+        let most = MAX_CODE_BYTES + 4 * case.options.patchable_entry as usize;
+        if let Some(long) = unit.functions.iter().find(|f| f.code.bytes.len() > most) {
+            let detail = format!("a function takes {} bytes", long.code.bytes.len());
+            return Ok(Some((0, ("code grows with the frame", detail))));
+        }
         let program = match Program::read(&unit, &image, &code, &self.disassembler) {
             Ok(program) => program,
             Err(fault) => return Ok(Some((0, fault))),

@@ -29,7 +29,7 @@ pub fn case(entropy: &mut Entropy, steering: &Steering, target: &Target, route: 
     let functions = 1 + entropy.weighted(&[3, 3, 2, 1]);
     for index in 0..functions {
         let is_entry = index == functions - 1;
-        let signature = signature(entropy, &module, target, !is_entry || route == Route::Memory);
+        let signature = signature(entropy, &module, target, !is_entry || !route.is_linked_by_gcc());
         let budget = entropy.pick(if is_entry { &[6, 15, 30, 60] } else { &[0, 4, 10, 25] });
         let function =
             Generator::new(entropy, steering, target, &module, signature.clone(), budget)

@@ -69,6 +69,8 @@ pub(crate) enum Failure {
     StrayWrite(u64),
     /// It did not go on from a fault in a delay slot as if there had been none.
     Resumption(String),
+    /// It ended otherwise on a machine that is set up as an embedder's is.
+    Embedding(String),
     /// It went on where it had to die.
     MissingTrap,
     /// A program that checks itself found a wrong value, of which it told no more than the index in

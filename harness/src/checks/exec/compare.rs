@@ -201,6 +201,11 @@ impl Conflict<'_> {
                 (if strayed { WRONG_CONTROL_FLOW } else { HANG }, None, detail.clone())
             }
             Failure::Resumption(text) => ("wrong state after resuming", None, text.clone()),
+            Failure::Embedding(text) => (
+                "wrong when embedded",
+                None,
+                format!("on a new machine with read-only code, {text}"),
+            ),
             Failure::StrayWrite(address) => {
                 ("wrong memory", None, format!("wrote to {address:#x}"))
             }

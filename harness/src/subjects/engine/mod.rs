@@ -1,5 +1,6 @@
 //! Our own engines, as subjects and as the reference.
 
+mod embedding;
 mod resumption;
 mod translating;
 
@@ -7,7 +8,7 @@ use std::ops::Range;
 
 use dissent_core::guest::mips::{Mips32, Mips32El};
 use dissent_core::guest::riscv::{Rv32, Rv64};
-use dissent_core::guest::{Hart, Isa, Reg, Special};
+use dissent_core::guest::{Hart, Isa, Special};
 use dissent_core::interp::{Engine, Guest, Machine, Stop};
 use dissent_core::memory::{Memory, PAGE_SIZE, Permissions};
 
@@ -23,6 +24,8 @@ pub(crate) trait AnyMachine {
     fn run(&mut self, budget: u64) -> Stop;
     fn pc(&self) -> u64;
     fn set_pc(&mut self, pc: u64);
+    fn set_return_trap(&mut self, address: Option<u64>);
+    fn skip_instruction(&mut self, size: u8);
     fn retired(&self) -> u64;
     fn hart(&mut self) -> &mut Hart;
     fn memory(&mut self) -> &mut Memory;
@@ -43,6 +46,14 @@ impl<I: Guest<Hart = Hart>> AnyMachine for Machine<I> {
 
     fn set_pc(&mut self, pc: u64) {
         self.set_pc(pc);
+    }
+
+    fn set_return_trap(&mut self, address: Option<u64>) {
+        self.set_return_trap(address);
+    }
+
+    fn skip_instruction(&mut self, size: u8) {
+        self.skip_instruction(size);
     }
 
     fn retired(&self) -> u64 {
@@ -131,17 +142,7 @@ impl Rig {
     pub fn start(&mut self, pc: u64, state: &State) {
         self.machine.set_pc(pc);
         let hart = self.machine.hart();
-        if self.engine == Engine::MatchEager {
-            // One engine gets its state as an embedder would give it.
-            for reg in Reg::ALL {
-                hart.set_x(reg, state.x[reg as usize]);
-                hart.set_f(reg, state.f[reg as usize]);
-            }
-            hart.set_fcsr(state.fcsr);
-            hart.drop_reservation();
-        } else {
-            hart.reset(&state.x, &state.f, state.fcsr);
-        }
+        hart.reset(&state.x, &state.f, state.fcsr);
         hart.set_special(Special::Hi, state.hi.into());
         hart.set_special(Special::Lo, state.lo.into());
         for (address, bytes) in self.layout.windows().into_iter().zip(&state.data) {
@@ -225,11 +226,19 @@ impl Rig {
     }
 
     fn load_and_run(&mut self, case: &Case) -> Result<Runs> {
-        self.guarded(|rig, runs| {
+        let mut runs = self.guarded(|rig, runs| {
             runs.reserve(case.starts.len());
             rig.load(&case.program);
             rig.run_case(case, runs);
-        })
+        })?;
+        if let Some(Ok(outcome)) = runs.first().filter(|_| self.embeds(case)) {
+            let mut new = self.embedded(case)?;
+            let checked = panics::catch(|| new.check_embedded(&case.program, outcome));
+            if let Err(failure) = checked.map_err(Failure::Panic).flatten() {
+                runs[0] = Err(failure);
+            }
+        }
+        Ok(runs)
     }
 }
 

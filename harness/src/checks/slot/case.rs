@@ -33,9 +33,13 @@ pub enum Expectation {
     OwnLayout,
     /// Its results are the same on every layout that holds its types, and without generics.
     Portable,
-    /// It is refused on every layout, for a reason that contains these words.
+    /// It is refused for a reason that contains these words: on every layout, or if the words are
+    /// about 128 bits, on those whose scalars have 64.
     Refused(String),
 }
+
+/// Words of the one reason that depends on the layout.
+pub const TOO_WIDE: &str = "cannot hold 128 bits";
 
 /// Which strategy the functions of a program use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

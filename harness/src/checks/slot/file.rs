@@ -58,11 +58,13 @@ fn choice<T: Copy>(
 ) -> Result<Option<T>> {
     let Some(given) = given else { return Ok(None) };
     let name = given.get_ref().to_string();
-    let found = choices.iter().find(|choice| choice.0.eq_ignore_ascii_case(&name));
-    found.map(|choice| Some(choice.1)).ok_or_else(|| {
-        let names = Vec::from_iter(choices.iter().map(|choice| choice.0)).join(", ");
-        document.error_at(given.span(), format!("`{name}` is none of {names}"))
-    })
+    match Vec::from_iter(choices.iter().filter(|choice| choice.0.eq_ignore_ascii_case(&name)))[..] {
+        [only] => Ok(Some(only.1)),
+        _ => {
+            let names = Vec::from_iter(choices.iter().map(|choice| choice.0)).join(", ");
+            Err(document.error_at(given.span(), format!("`{name}` is none of {names}")))
+        }
+    }
 }
 
 pub fn read(document: &Document) -> Result<(Slot, Case)> {

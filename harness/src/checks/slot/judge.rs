@@ -1,9 +1,11 @@
 //! Holds lowered programs to the model, to each other and to the concrete program.
 
-use dissent_core::ir::{self as core_ir, Block, Builder, Callee, DataLayout, Module, Symbol, Trap};
+use dissent_core::ir::{
+    self as core_ir, Block, Builder, Callee, DataLayout, Module, Symbol, Trap, Widest,
+};
 use dissent_core::slot::{self, Strategy, Style};
 
-use super::case::{entry, entry_signature};
+use super::case::{TOO_WIDE, entry, entry_signature};
 use super::model::{self, Origin, Prediction};
 use super::{Access, Case, Expectation, Processor, Slot, concrete, survey};
 use crate::Result;
@@ -159,8 +161,9 @@ impl Trial<'_> {
 
     fn refusal(&self, reason: &str) -> Result<(), Fault> {
         let verified = core_ir::verify(&self.case.module).map_err(|error| error.message);
-        let mut answers = vec![("by the verifier".to_owned(), verified)];
-        for layout in DataLayout::all() {
+        let everywhere = !reason.contains(TOO_WIDE);
+        let mut answers = Vec::from_iter(everywhere.then(|| ("by the verifier".into(), verified)));
+        for layout in DataLayout::all().filter(|it| everywhere || it.widest == Widest::Bits64) {
             let options = slot::Options { style: self.case.style, ..slot::Options::new(layout) };
             answers.push((
                 format!("for {layout}"),

@@ -2,20 +2,23 @@
 
 use dissent_core::ir::{
     Block, Builder, Callee, Container, Field, Local, LocalContainer, LocalData, Mode, Op,
-    Signature, SlotOp, Type,
+    Signature, SlotOp, Type, Widest,
 };
 
 use super::{Program, WIDE};
-use crate::checks::slot::case::entry;
+use crate::checks::slot::case::{TOO_WIDE, entry};
 
 const NO_FUNCTIONS: &str = "never hold a function reference";
 
 impl Program<'_, '_> {
     /// Names a forbidden type in one of the places where a type argument can stand, or puts a
     /// function's address in a slot. It gives words of the reason that must be given.
-    pub fn plant_forbidden_type(&mut self) -> String {
-        let is_function = self.module.generics.large_mode || self.entropy.one_in(4);
-        let ty = if is_function { Type::FuncRef } else { self.entropy.pick(WIDE) };
+    pub fn plant_forbidden_type(&mut self, widest: Widest) -> String {
+        let large_mode = self.module.generics.large_mode;
+        let is_too_wide = large_mode && widest == Widest::Bits64;
+        let is_function = !is_too_wide && (large_mode || self.entropy.one_in(4));
+        let wide = if is_too_wide { &[Type::I128, Type::U128] } else { WIDE };
+        let ty = if is_function { Type::FuncRef } else { self.entropy.pick(wide) };
         let site = self.entropy.below(7 + usize::from(is_function));
         let mut container = self.any_container(&[if site == 7 { Type::Ptr } else { ty }]);
         if site < 7 && self.entropy.one_in(4) {
@@ -57,6 +60,8 @@ impl Program<'_, '_> {
         self.module.define(symbol, b.finish());
         if is_function {
             NO_FUNCTIONS.into()
+        } else if is_too_wide {
+            TOO_WIDE.into()
         } else {
             format!("cannot hold {ty} without large mode")
         }

@@ -53,7 +53,7 @@ pub fn case(entropy: &mut Entropy, inputs: u64, machine: Machine, compiled: bool
     program.entry();
 
     let expectation = match (refused, portable) {
-        (true, _) => Expectation::Refused(program.plant_forbidden_type()),
+        (true, _) => Expectation::Refused(program.plant_forbidden_type(layout.widest)),
         (_, true) => Expectation::Portable,
         _ => Expectation::OwnLayout,
     };

@@ -1,13 +1,19 @@
 //! One chunk of a campaign: generate, judge, shrink, and steer away from what was found.
 
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::Instant;
 
 use super::schedule::Ticket;
-use super::{Campaign, Clock, Finding, Lane, Observer, interrupted};
+use super::{Campaign, Clock, Finding, Kind, Lane, Observer, interrupted};
 use crate::Result;
-use crate::check::{Check, Divergence, Shrinker, Steering, Tally, UNREPEATABLE, Verdict};
+use crate::check::{Check, Divergence, Options, Shrinker, Steering, Tally, UNREPEATABLE, Verdict};
 use crate::corpus::Document;
 use crate::entropy::{Entropy, stable_hash};
+
+/// One chunk in this many saves a case or two and replays them: a finding that does not replay is lost.
+const REREAD_PERIOD: u64 = 8;
+const UNREADABLE: &str = "a saved case does not replay";
 
 /// A shrunk divergence, which becomes a finding if it is the first of its title.
 pub(super) struct Sighting<'a> {
@@ -19,6 +25,7 @@ pub(super) struct Sighting<'a> {
 pub(super) struct Chunk<'a, 'run> {
     entropy: Entropy<'static>,
     steering: Steering,
+    reader: Option<Kind>,
     clock: &'run Clock,
     observer: &'run dyn Observer,
     campaign: &'run Campaign,
@@ -43,6 +50,7 @@ impl<'a, 'run> Chunk<'a, 'run> {
                 max_cases: ticket.cases,
                 index: ticket.number * lane.chunk_cases(),
             },
+            reader: lane.reader().filter(|_| ticket.number.is_multiple_of(REREAD_PERIOD)),
             clock,
             observer,
             campaign,
@@ -76,6 +84,14 @@ impl<'a, 'run> Chunk<'a, 'run> {
             if interrupted() {
                 break;
             }
+            if let Some(reader) = self.reader.take() {
+                // A case with few inputs is the most like a finding.
+                let agreed = || (0..batch.len()).filter(|&at| verdicts[at] == Verdict::Agree);
+                let fewest = agreed().min_by_key(|&at| check.cases(&batch[at]));
+                for at in BTreeSet::from_iter(agreed().next().into_iter().chain(fewest)) {
+                    self.reread(reader, &check.write(judge, &batch[at])?)?;
+                }
+            }
             if self.campaign.survey {
                 batch.iter().for_each(|case| check.survey(judge, case, &mut self.tally.reach));
             }
@@ -105,6 +121,22 @@ impl<'a, 'run> Chunk<'a, 'run> {
                 }
             }
         }
+        Ok(())
+    }
+
+    /// Replays a case that has just agreed, from the `body` of its file.
+    fn reread(&mut self, reader: Kind, body: &str) -> Result<()> {
+        let (check, text) = (reader.name, Document::compose(reader.name, UNREADABLE, body)?);
+        let document = Document::parse(Path::new("the case"), text.clone());
+        let detail = match document.and_then(|it| (reader.replay)(&it, &Options::default())) {
+            Ok(Verdict::Agree | Verdict::Excused(_)) => return Ok(()),
+            _ if interrupted() => return Ok(()),
+            Ok(Verdict::Diverged(divergence)) => divergence.detail,
+            Err(error) => error.to_string(),
+        };
+        let divergence = Divergence { title: UNREADABLE.into(), detail, ..Divergence::default() };
+        let confirm = Box::new(move |_| Ok(Some(finding(check, divergence, text))));
+        self.sightings.push(Sighting { check, title: UNREADABLE.into(), confirm });
         Ok(())
     }
 
@@ -154,15 +186,10 @@ pub(super) fn confirm<C: Check>(
         }
     }
     let text = Document::compose(C::NAME, &divergence.title, &check.write(&mut judge, &case)?)?;
+    Ok(Some(finding(C::NAME, divergence, text)))
+}
+
+fn finding(check: &'static str, divergence: Divergence, text: String) -> Finding {
     let Divergence { title, detail, instructions, .. } = divergence;
-    Ok(Some(Finding {
-        check: C::NAME,
-        title,
-        case: None,
-        instructions,
-        detail,
-        known: false,
-        text,
-        order: (0, 0),
-    }))
+    Finding { check, title, case: None, instructions, detail, known: false, text, order: (0, 0) }
 }

@@ -29,7 +29,11 @@ impl Kind {
     pub const fn of<C: Registered>() -> Self {
         Self {
             name: C::NAME,
-            lanes: |options| Ok(C::configure(options)?.into_iter().map(Lane::new).collect()),
+            lanes: |options| {
+                // A campaign on somebody else's subject has no time for our own readers.
+                let kind = options.subject.is_none().then(Self::of::<C>);
+                Ok(C::configure(options)?.into_iter().map(|c| Lane(Box::new(c), kind)).collect())
+            },
             validate: |document| C::load(document, &Options::default()).map(drop),
             replay: |document, options| {
                 let (check, case) = C::load(document, options)?;
@@ -59,12 +63,12 @@ pub(super) fn examine<C: Check>(
 }
 
 /// One configuration of a check.
-pub struct Lane(Box<dyn AnyCheck>);
+pub struct Lane(Box<dyn AnyCheck>, Option<Kind>);
 
 impl Lane {
     /// Wraps `check` for a campaign.
     pub fn new(check: impl Check) -> Self {
-        Self(Box::new(check))
+        Self(Box::new(check), None)
     }
 
     /// See [`Check::NAME`].
@@ -75,6 +79,11 @@ impl Lane {
     /// See [`Check::variant`].
     pub fn variant(&self) -> String {
         self.0.variant()
+    }
+
+    /// What reads its case files, if a campaign is to try that.
+    pub(super) fn reader(&self) -> Option<Kind> {
+        self.1
     }
 
     pub(super) fn gaps(&self) -> Vec<String> {

@@ -4,6 +4,7 @@ mod artifacts;
 mod failures;
 mod inputs;
 mod reports;
+mod rereading;
 #[path = "../common/sandbox.rs"]
 mod sandbox;
 mod shards;

@@ -10,23 +10,33 @@ use dissent_core::memory::Permissions;
 
 use super::{MAPPED, Rig, translating};
 use crate::checks::exec::{Case, Outcome, Program, State, float_mask};
-use crate::subjects::Failure;
+use crate::panics;
+use crate::subjects::{Failure, Runs};
 
 /// A new machine costs as much as several programs, so only one in this many gets one.
 const PERIOD: u64 = 256;
 
 impl Rig {
-    /// Whether `case` gets that run. One with a single start does, as it may have been shrunk.
-    pub(super) fn embeds(&self, case: &Case) -> bool {
-        matches!(self.engine, Engine::Threaded | Engine::Native)
-            && (case.starts.len() == 1 || (translating::variety(case) >> 16).is_multiple_of(PERIOD))
+    /// Fails the first of `runs` if `case` gets that run, and ends otherwise in it.
+    pub(super) fn run_embedded(&self, case: &Case, runs: &mut Runs) -> crate::Result<()> {
+        // A case with a single start may have been shrunk.
+        let is_chosen = matches!(self.engine, Engine::Threaded | Engine::Native)
+            && (case.starts.len() == 1
+                || (translating::variety(case) >> 16).is_multiple_of(PERIOD));
+        let Some(Ok(outcome)) = runs.first().filter(|_| is_chosen) else { return Ok(()) };
+        let mut new = self.embedded(case)?;
+        let checked = panics::catch(|| new.check_embedded(&case.program, outcome));
+        if let Err(failure) = checked.map_err(Failure::Panic).flatten() {
+            runs[0] = Err(failure);
+        }
+        Ok(())
     }
 
-    /// A new machine with this one's tuning, about to run the first start of `case`.
-    pub(super) fn embedded(&mut self, case: &Case) -> crate::Result<Self> {
+    /// A new machine, about to run the first start of `case`.
+    fn embedded(&self, case: &Case) -> crate::Result<Self> {
         let mut new = Self::new(self.engine, self.isa, self.layout)?;
-        if let Some((new, old)) = new.machine.tuning().zip(self.machine.tuning()) {
-            new.clone_from(old);
+        if let Some(tuning) = new.machine.tuning() {
+            (tuning.native_threshold, tuning.include_cold_blocks) = (1, true);
         }
         let (code, sealed) = (self.layout.code_area(), Permissions::READ | Permissions::EXECUTE);
         new.machine.memory().map(code, sealed).expect(MAPPED);
@@ -36,11 +46,7 @@ impl Rig {
     }
 
     /// Runs `program`, which ended with `outcome` on the old machine.
-    pub(super) fn check_embedded(
-        &mut self,
-        program: &Program,
-        outcome: &Outcome,
-    ) -> Result<(), Failure> {
+    fn check_embedded(&mut self, program: &Program, outcome: &Outcome) -> Result<(), Failure> {
         let wrong = |what: String| Err(Failure::Embedding(what));
         let returns = outcome.trap.is_none() && is_only_jumped_to(program, outcome.pc);
         self.machine.set_return_trap(returns.then_some(outcome.pc));

@@ -226,27 +226,23 @@ impl Rig {
     }
 
     fn load_and_run(&mut self, case: &Case) -> Result<Runs> {
-        let mut runs = self.guarded(|rig, runs| {
+        self.guarded(|rig, runs| {
             runs.reserve(case.starts.len());
             rig.load(&case.program);
             rig.run_case(case, runs);
-        })?;
-        if let Some(Ok(outcome)) = runs.first().filter(|_| self.embeds(case)) {
-            let mut new = self.embedded(case)?;
-            let checked = panics::catch(|| new.check_embedded(&case.program, outcome));
-            if let Err(failure) = checked.map_err(Failure::Panic).flatten() {
-                runs[0] = Err(failure);
-            }
-        }
-        Ok(runs)
+        })
     }
 }
 
 impl Runner for Rig {
     fn run(&mut self, cases: &[Case], expected: &[Runs], tally: &mut Tally) -> Result<Vec<Runs>> {
-        if Engine::INTERPRETERS.contains(&self.engine) {
-            return cases.iter().map(|case| self.load_and_run(case)).collect();
+        let mut all = match Engine::INTERPRETERS.contains(&self.engine) {
+            true => cases.iter().map(|case| self.load_and_run(case)).collect(),
+            false => self.run_translating(cases, expected, tally),
+        }?;
+        for (case, runs) in cases.iter().zip(&mut all) {
+            self.run_embedded(case, runs)?;
         }
-        self.run_translating(cases, expected, tally)
+        Ok(all)
     }
 }

@@ -315,4 +315,13 @@ fn false_claims_of_forms_are_caught() {
     caught(Encoder::ours(&late_rdx()), 200_000, "undeclared need");
     let hidden_write = with_operands(&["CmpSetVecBoth"], |operand| operand.role = Role::Use);
     caught(Encoder::ours(&hidden_write), 200_000, "cmp_set_vec_both: undeclared change");
+    let mut target = x64::TARGET;
+    let without = |&family: &Family| Family { takes: family.takes - Takes::IMM, ..family };
+    target.families = Vec::from_iter(target.families.iter().map(without)).leak();
+    caught(Encoder::ours(&target), 1000, "undeclared constant");
+    let mut target = a64::TARGET;
+    target.write = |inst, bytes, relocations| {
+        (a64::TARGET.write)(&inst.mem(Mem { scale: 0, ..inst.mem }), bytes, relocations)
+    };
+    caught(Encoder::ours(&target), 1000, "ignored index");
 }

@@ -3,7 +3,7 @@
 //! It runs twice from different junk: once on the case's registers, and once on registers that are
 //! all distinct. Only what it declares may change, and both runs must give the same result.
 
-use dissent_core::target::{Area, Family, Flow, Inst, RegClass, Role, Takes, Target};
+use dissent_core::target::{Area, Family, Flow, Inst, Mem, RegClass, Role, Takes, Target};
 
 use super::operands::constrained;
 use crate::Result;
@@ -46,6 +46,31 @@ fn sources(family: &Family, inst: &Inst) -> Vec<(RegClass, u8)> {
         [(inst.mem.area == Area::Register, inst.mem.base), (inst.mem.scale != 0, inst.mem.index)];
     let address = address.into_iter().filter(|part| part.0).map(|part| (RegClass::Int, part.1));
     uses.map(|(operand, number)| (operand.class, number)).chain(address).collect()
+}
+
+fn assembly(target: &Target, inst: &Inst) -> String {
+    (target.print)(inst, "label").unwrap_or_default().join("; ")
+}
+
+/// A part of `inst` that has a say in its bytes though its family does not take it, or the reverse.
+pub fn misdeclared_part(target: &Target, inst: Inst) -> Option<(&'static str, String)> {
+    let bytes = |inst: Inst| {
+        let mut bytes = Vec::new();
+        (target.write)(&inst, &mut bytes, &mut Vec::new()).ok().map(|()| bytes)
+    };
+    let (takes, own) = (target.family(inst.opcode).takes, Some(bytes(inst)?));
+    let (kind, what) = if !takes.intersects(Takes::IMM | Takes::SYMBOL) && bytes(inst.imm(1)) != own
+    {
+        ("undeclared constant", "changes with a constant that its opcode does not take")
+    } else if takes.contains(Takes::MEM)
+        && inst.mem.scale != 0
+        && bytes(inst.mem(Mem { scale: 0, ..inst.mem })) == own
+    {
+        ("ignored index", "is written alike with and without an index")
+    } else {
+        return None;
+    };
+    Some((kind, format!("`{}` {what}", assembly(target, &inst))))
 }
 
 /// The broken claim and its particulars, if there is one.
@@ -114,7 +139,7 @@ pub fn check(
 
     let mut ends = starts.clone();
     processor.run(&code, &mut ends, tally)?;
-    let text = (target.print)(&inst, "label").unwrap_or_default().join("; ");
+    let text = assembly(target, &inst);
     if ends[0].exit == Exit::Illegal {
         tally.count("opcodes run", 1);
         if let Some(what) = undeclared_change(target, family, &inst, &starts[0], &ends[0]) {

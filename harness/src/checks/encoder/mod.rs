@@ -115,10 +115,11 @@ impl Encoder {
         case: &Case,
         tally: &mut Tally,
     ) -> Result<Verdict> {
-        let (Some(processor), Some(seed)) = (processor, case.run) else {
-            return Ok(Verdict::Agree);
-        };
-        let broken = claims::check(&self.target, &mut **processor, case.inst, seed, tally)?;
+        let mut broken =
+            self.is_ours.then(|| claims::misdeclared_part(&self.target, case.inst)).flatten();
+        if let (None, Some(processor), Some(seed)) = (&broken, processor, case.run) {
+            broken = claims::check(&self.target, &mut **processor, case.inst, seed, tally)?;
+        }
         let name = self.target.family(case.inst.opcode).name.to_ascii_lowercase();
         Ok(broken.map_or(Verdict::Agree, |(kind, detail)| self.diverged(case, &name, kind, detail)))
     }

@@ -10,7 +10,7 @@ use dissent_core::ir::{Convention, Module, Signature, Trap, Type};
 use dissent_core::target::Architecture;
 
 use super::judge::{Run, Runs};
-use super::{Backend, Case, Ending, Outcome, Route, tidy};
+use super::{Backend, Case, Ending, Outcome, Route, listing, tidy};
 use crate::Result;
 use crate::oracles::backend::gcc::Gcc;
 use crate::oracles::backend::{DATA, DATA_BYTES, contents, runtime};
@@ -97,7 +97,11 @@ pub fn run(
 }
 
 /// The object that gcc makes of the printed assembly, which must say what our own object says.
+/// So must the printed machine IR.
 fn assembled(gcc: &Gcc, unit: &Unit) -> Result<Result<Vec<u8>, String>> {
+    if let Some(fault) = listing::fault(unit) {
+        return Ok(Err(fault));
+    }
     let (text, ours) = match unit.assembly().and_then(|text| Ok((text, unit.object()?))) {
         Ok(both) => both,
         Err(error) => return Ok(Err(error.to_string())),

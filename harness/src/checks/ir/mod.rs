@@ -6,6 +6,7 @@ pub(super) mod file;
 mod generate;
 pub(super) mod judge;
 mod linked;
+mod listing;
 mod shrink;
 mod survey;
 pub(super) mod tidy;

@@ -120,8 +120,9 @@ impl Encoder {
         if let (None, Some(processor), Some(seed)) = (&broken, processor, case.run) {
             broken = claims::check(&self.target, &mut **processor, case.inst, seed, tally)?;
         }
+        let Some((kind, detail)) = broken else { return Ok(Verdict::Agree) };
         let name = self.target.family(case.inst.opcode).name.to_ascii_lowercase();
-        Ok(broken.map_or(Verdict::Agree, |(kind, detail)| self.diverged(case, &name, kind, detail)))
+        Ok(self.diverged(case, &name, kind, detail))
     }
 
     fn processor(&self) -> Result<Option<Box<dyn Processor>>> {
